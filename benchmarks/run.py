@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import Result, conclude
-from profiler.live.options import Outputs, Retention
+from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
 from profiler.model.observations import ObjectEvent, Scrape, Target
 from profiler.parsing import objects
@@ -155,7 +155,7 @@ def day(work):
     Only that thirtieth has all its lines. The others have a tenth, so that the day takes minutes.
     """
     first_start = float(int(time.time()) - 2 * 86400)
-    outputs = Outputs(
+    outputs = RunOutputs(
         listen=("", 0),
         public_report=False,
         store=work / "day.db",

@@ -25,9 +25,10 @@ _OF_AUTOSCALER = (
 
 
 def rules() -> dict[str, object]:
-    stopped = _tier(1, "standby", "loop-stalled")
+    stopped = _tier(1, "standby", "loop-stalled", "autoscaler-absent")
     throttled = ["client-throttled", "server-throttled"]
     of_the_autoscaler = [
+        _finding("NotRunning", ["autoscaler-absent"], "3m", "critical"),
         _finding("LoopStalled", ["loop-stalled"], "3m", "critical"),
         _finding("LoopNotRunning", stopped, "5m", "critical"),
         _no_leader(),
@@ -43,7 +44,10 @@ def rules() -> dict[str, object]:
     return {
         "groups": [
             {"name": "ca-profiler.autoscaler", "rules": of_the_autoscaler},
-            {"name": "ca-profiler.profiler", "rules": [_blind(stopped), _absent()]},
+            {
+                "name": "ca-profiler.profiler",
+                "rules": [_blind([*stopped, "autoscaler-absent"]), _absent()],
+            },
         ]
     }
 

@@ -138,9 +138,7 @@ def demo():
         screen = subprocess.run(
             command, cwd=scratch, env=plain, capture_output=True, text=True, check=True
         )
-    verdict = re.sub(
-        r"\(\S*/(autoscaler.log\S*)\)", r"(\1)", screen.stdout.partition("\nIterations (")[0]
-    )
+    verdict = re.sub(r"\(\S*/(autoscaler.log\S*)\)", r"(\1)", screen.stdout)
     return f"```text\n{verdict}```\n"
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from profiler.cli.explain import explain
+from profiler.cli.explain import Verbose, explain
 
 app = typer.Typer(add_completion=False)
 
@@ -17,6 +17,7 @@ def demo(
     html: Annotated[
         Path, typer.Option(metavar="FILE", help="Where to write the HTML report.")
     ] = Path("ca-profiler-demo.html"),
+    verbose: Verbose = False,
 ) -> None:
     """Explain a bundled recording of a real 1.15 autoscaler whose iterations exit silently."""
-    explain([Path(str(files("profiler") / "demo"))], json=json, html=html)
+    explain([Path(str(files("profiler") / "demo"))], json=json, html=html, verbose=verbose)

@@ -40,7 +40,7 @@ def doctor(
 
 async def _print_checks(where: Where, tap_socket: Path | None) -> None:
     """Lines are not wrapped, so that a rule can be copied whole."""
-    from profiler.live.checkup import check_up  # Only now, so that --help and bad usage are quick.
+    from profiler.live.doctor import check_up  # Only now, so that --help and bad usage are quick.
 
     missing = 0
     async for signal, outcome in check_up(where, tap_socket):

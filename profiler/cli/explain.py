@@ -25,6 +25,10 @@ app = typer.Typer(add_completion=False)
 
 _WHEN = "an RFC 3339 time, or a span back from now such as 15m"
 
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Print all the evidence, findings and figures.")
+]
+
 
 @app.command()
 def explain(
@@ -53,6 +57,7 @@ def explain(
     redact: Annotated[
         bool, typer.Option("--redact", help="Replace account ids, hosts and IPs with pseudonyms.")
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Explain saved logs or a recording."""
     now, tally = time.time(), Tally()
@@ -74,7 +79,9 @@ def explain(
             raise BadInput(f"{', '.join(map(str, paths))}: no line of a Cluster Autoscaler's log")
         outputs.send(core, core.finish())
         report = core.report(tally.input())
-        outputs.conclude(replace(report, notes=(*report.notes, *tally.notes)), as_json=json)
+        outputs.conclude(
+            replace(report, notes=(*report.notes, *tally.notes)), as_json=json, verbose=verbose
+        )
 
 
 def _read(paths: list[Path], tally: Tally, now: float, stack: ExitStack) -> Iterator[Observation]:

@@ -71,7 +71,7 @@ class Outputs(ExitStack):
         if self._batch_spans >= _BATCH_SPANS:
             self._flush()
 
-    def conclude(self, report: Report, *, as_json: bool) -> None:
+    def conclude(self, report: Report, *, as_json: bool, verbose: bool = False) -> None:
         self._flush()
         report = self._redactor.apply(report) if self._redactor else report
         if as_json:
@@ -82,7 +82,7 @@ class Outputs(ExitStack):
 
             from profiler.sinks.terminal import print_report
 
-            print_report(report, Console())
+            print_report(report, Console(), verbose=verbose)
         if self._html and self._waterfalls is not None:
             self._write_html(self._html, report, self._waterfalls)
         if self._failure:

@@ -12,7 +12,7 @@ import typer
 
 from profiler.cli import where as flags
 from profiler.cli.values import parse_duration
-from profiler.live.options import Outputs, Retention
+from profiler.live.options import Retention, RunOutputs
 from profiler.model.errors import BadInput
 from profiler.sinks.endpoints import checked_url
 from profiler.sinks.inert import one_line
@@ -83,7 +83,7 @@ def run(
         log_file,
         metrics_url,
     )
-    outputs = Outputs(
+    outputs = RunOutputs(
         listen=_address(listen),
         public_report=public_report,
         store=store,

@@ -15,8 +15,8 @@ from profiler.cli.values import parse_duration, parse_pod, parse_time
 from profiler.diagnosis.causes import CAUSES
 from profiler.model.errors import BadInput, OutsideFailure
 from profiler.search.listing import as_json, print_hits
+from profiler.search.pagination import CutShort
 from profiler.search.query import DAY, KINDS, Backend, Hit, Query, rfc3339
-from profiler.search.sweep import CutShort
 from profiler.search.tempo import LOOKBACK_DAYS, Tempo, traceql
 from profiler.sinks.inert import one_line
 from profiler.sinks.times import microseconds

@@ -1,195 +1,207 @@
 """Feeds observations through the layers, and answers for the past and for the present."""
 
 import math
+from bisect import bisect_right
 from collections import deque
+from typing import NamedTuple
 
-from profiler.core.announcer import Announcer
-from profiler.core.clock import Clock
-from profiler.core.docket import Docket
-from profiler.diagnosis.verdicts import Verdicts
-from profiler.model.facts.scaling import Resized
+from profiler.core.finding_traces import FindingTraces
+from profiler.core.records import Records
+from profiler.core.reorder import ReorderBuffer
+from profiler.diagnosis.diagnoser import Diagnosis, diagnose
+from profiler.diagnosis.history import History, Present
+from profiler.diagnosis.now import now_of
+from profiler.diagnosis.pod import PodState
+from profiler.diagnosis.report import build_report, build_status
+from profiler.diagnosis.totals import PeriodRecord, record_of
+from profiler.model import observations as seen_as
 from profiler.model.figures import Evidence
-from profiler.model.observations import Observation, SignalState, Target, Tick
-from profiler.model.report import Finding, Input, JudgedIteration, Report, Sealed, Status
+from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
+from profiler.model.report import DiagnosedIteration, Input, Now, Report, Sealed, Status
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
 from profiler.parsing.reader import FactReader, is_autoscalers
-from profiler.timeline.periods import Period
-from profiler.timeline.timeline import Timeline
+from profiler.timeline.period import Period
+from profiler.timeline.timeline import Finished, Timeline
 from profiler.traces.roots import trace_of
 
-_CHORES_SECONDS = 1.0
-_SOONEST, _LATEST = 2.0, 30.0  # seconds between two looks at the open periods
+_SIGNALS: dict[type, Signal] = {
+    seen_as.LogRecord: "log",
+    seen_as.Scrape: "metrics",
+    seen_as.ObjectEvent: "objects",
+    seen_as.StackDump: "stacks",
+    seen_as.TappedCall: "calls",
+}
+_TICK_SECONDS = 1.0  # of a saved input's own time, which has no ticks
+# While the loop is silent, seconds between two looks for a problem that is due a trace. The longer
+# nothing happens, the less often it is worth one.
+_SOONEST, _LATEST, _LOOKS_PER_SILENCE = 2.0, 30.0, 20
+_MOST_REPLICAS = 1000  # whose traces can still be asked for
+
+
+class _Replica(NamedTuple):
+    """The container and the version that traces from this time on are of."""
+
+    since: float
+    target: Target
+    version: str | None
 
 
 class Core:
-    def __init__(self, settings: Settings = Settings()) -> None:
+    """The whole pipeline for one autoscaler. Only `feed` and `finish` change it.
+
+    `started` dates a report that is asked for before the first observation.
+    """
+
+    def __init__(self, settings: Settings = Settings(), *, started: float = 0.0) -> None:
         self.understood = False  # some observation was recognisably an autoscaler's
-        self._settings = settings
-        self._clock = Clock()
+        self._settings, self._started = settings, started
+        self._buffer = ReorderBuffer()
         self._reader = FactReader()
         self._timeline = Timeline(settings)
-        self._docket = Docket(settings)
-        self._announcer = Announcer()
-        self._preview: Docket | None = None  # the open periods, while nothing is being sealed
+        self._diagnosis = Diagnosis(pod=PodState(settings.pod) if settings.pod else None)
+        self._records = Records(settings.keep_iterations)
         self._node_adds: deque[NodeAdd] = deque(maxlen=settings.keep_iterations)
+        self._finding_traces = FindingTraces()
+        self._replicas: deque[_Replica] = deque([_Replica(0.0, Target(0.0), None)], _MOST_REPLICAS)
+        self._signals_seen: dict[Signal, None] = {}
+        self._signal_states: dict[Signal, SignalState] = {}
         self._latest: Evidence | None = None
-        self._next_chores = self._next_preview = self._last_sealed = 0.0
-        self._former: tuple[Target, list[Sealed]] = Target(0.0), []  # what a hand-over sealed
-        self._finished = False
+        self._now = self._released = self._next_tick = self._next_look = self._last_sealed = 0.0
+        self._last_period: Period | None = None  # once the input has ended
 
     def feed(self, item: Observation | Tick) -> list[Sealed]:
-        clock = self._clock
         if isinstance(item, Tick):
-            sealed = [each for seen in clock.release(item.time) for each in self._take(seen)]
-            clock.tick = clock.now = max(clock.now, item.time)
-            return sealed + self._chores()
+            sealed = self._release(item.time)
+            self._now = self._released = max(self._now, item.time)
+            return sealed + self._on_tick(live=True)
         if self._settings.ordered:
             return self._take(item)
-        clock.hold(item)
-        return [each for seen in clock.release(clock.tick) for each in self._take(seen)]
+        self._buffer.hold(item)
+        return self._release(self._released)
 
     def finish(self) -> list[Sealed]:
         """The input has ended for good, so what is open is sealed as it stands."""
-        sealed = [each for seen in self._clock.release(math.inf) for each in self._take(seen)]
-        if self._finished:
-            return sealed
-        sealed += self._judge(self._timeline.sealed(self._clock.now))
-        sealed += self._judge(self._open_periods())
-        self._finished = True
-        return sealed + self._keep(self._timeline.node_adds.drain(self._clock.now))
+        sealed = self._release(math.inf)
+        if self._last_period is None:
+            finished = self._timeline.finish(self._now)
+            self._last_period = [each for each in finished if isinstance(each, Period)][-1]
+            sealed += self._seal(finished)
+        return sealed
 
     @property
     def overdue(self) -> bool:
-        running = self._timeline.slicer.running
-        if running is None or not running.marked or running.wrote_status:
-            return False
-        return self._clock.now - running.start > self._settings.slow_seconds
+        """An iteration has run for long enough to be slow."""
+        since = self._timeline.running_since()
+        return since is not None and self._now - since > self._settings.slow_seconds
 
     def trace(self, sealed: Sealed) -> Trace | None:
-        former, its_last = self._former
-        target = former if any(sealed is each for each in its_last) else self._reader.target
-        return trace_of(sealed, target, self._timeline.process.version)
+        """Under the name of the replica that ran then, however much later it is asked for."""
+        time = sealed.iteration.start if isinstance(sealed, DiagnosedIteration) else sealed.end
+        place = bisect_right(self._replicas, time, key=lambda replica: replica.since)
+        _, target, version = self._replicas[max(place - 1, 0)]
+        return trace_of(sealed, target, version)
 
-    def report(self, read: Input = Input()) -> Report:
-        docket, clock = self._with_open_periods(), self._clock
-        verdicts = self._verdicts(docket)
-        findings = verdicts.findings(self._latest)
-        ruled_out, blind_spots = verdicts.exclusions(findings, set(clock.last_seen), clock.states)
-        unfinished = [add.frozen(clock.now) for add in self._timeline.node_adds.open]
-        node_adds = tuple(sorted([*self._node_adds, *unfinished], key=_as_they_came))
-        story, target, managed = docket.story, self._reader.target, self._timeline.cluster.managed
-        return Report(
-            autoscaler=verdicts.autoscaler,
-            headline=findings[0],
-            findings=findings,
-            ruled_out=ruled_out,
-            blind_spots=blind_spots,
-            notes=tuple(verdicts.notes()),
-            input=read,
-            signals=tuple(clock.last_seen),
-            time_spent=docket.judge.totals.spent,
-            throttling=verdicts.throttling,
-            iterations=(*self._docket.rows, *docket.rows),
-            node_adds=node_adds,
-            pod=story.answer(node_adds, findings[0], target, managed=managed) if story else None,
-        )
+    def now(self) -> Now:
+        diagnosis, period, _ = self._with_open_periods()
+        return now_of(self._present(diagnosis, period))
 
     def status(self) -> Status:
-        docket, timeline, now = self._preview or self._docket, self._timeline, self._clock.now
-        verdicts, latest = self._verdicts(docket), docket.judge.latest
-        pending = latest.pending_pods if latest else None
-        in_flight = (add for add in timeline.node_adds.open if add.outcome == "in-progress")
-        return Status(
-            time=now,
-            cause=latest.cause.id if latest else "unknown",
-            episodes=tuple(map(self._announcer.with_trace, verdicts.episodes())),
-            autoscaler=verdicts.autoscaler,
-            leader=timeline.process.leads,
-            last_complete=self._docket.last_complete,
-            pending_pods=len(timeline.cluster.unschedulable)
-            if timeline.cluster.watched
-            else pending,
-            suggested=verdicts.throttling.suggested if verdicts.throttling else None,
-            node_adds=tuple(add.frozen(now) for add in in_flight),
-            signals=self._clock.signals(),
+        return build_status(self.history())
+
+    def report(self, read: Input = Input()) -> Report:
+        return build_report(self.history(), read)
+
+    def history(self) -> History:
+        diagnosis, period, records = self._with_open_periods()
+        return History(
+            present=self._present(diagnosis, period),
+            records=(*self._records.kept, *records),
+            kept_from=self._records.kept_from,
+            node_adds=(*self._node_adds, *self._timeline.open_node_adds(self._now)),
+            signals_seen=tuple(self._signals_seen),
+            signal_states=dict(self._signal_states),
+            latest=self._latest,
+            clock_stepped_back=self._timeline.clock_stepped_back,
+            slow_seconds=self._settings.slow_seconds,
         )
+
+    def _release(self, until: float) -> list[Sealed]:
+        return [each for seen in self._buffer.release(until) for each in self._take(seen)]
 
     def _take(self, seen: Observation) -> list[Sealed]:
         sealed: list[Sealed] = []
-        target = self._reader.target
-        self._clock.note(seen)
+        if seen.time > self._now:
+            self._now = seen.time
+        if signal := _SIGNALS.get(type(seen)):
+            self._signals_seen[signal] = None
+        elif isinstance(seen, SignalState):
+            self._signal_states[seen.signal] = seen
         for fact in self._reader.facts(seen):
-            if self._docket.story:
-                self._docket.story.note(fact)
             if not self.understood:
                 self.understood = is_autoscalers(fact)
-            self._latest = fact.at
-            if periods := self._timeline.feed(fact):
-                sealed += self._judge(periods)
-        if type(seen) is Target:
-            self._timeline.node_adds.pod, self._former = seen.pod, (target, sealed)
-        elif type(seen) is SignalState and seen.signal == "objects":
-            self._timeline.cluster.stale = not seen.up
-        return sealed + self._chores() if seen.time >= self._next_chores else sealed
+            if signal:
+                self._latest = fact.at
+            if finished := self._timeline.feed(fact):
+                sealed += self._seal(finished)
+        return sealed + self._on_tick(live=False) if seen.time > self._next_tick else sealed
 
-    def _chores(self) -> list[Sealed]:
+    def _on_tick(self, *, live: bool) -> list[Sealed]:
         """What the mere passing of time brings."""
-        now, timeline = self._clock.now, self._timeline
-        self._next_chores, self._last_sealed = now + _CHORES_SECONDS, self._last_sealed or now
-        sealed = self._judge(timeline.sealed(now))
-        if timeline.node_adds.open:
-            sealed += self._keep(timeline.node_adds.finished(now))
-        waiting = (
-            now - self._last_sealed > self._settings.stall_seconds or not timeline.process.looped
-        )
-        if waiting and now >= self._next_preview:
-            # The longer nothing happens, the less often it is worth a look.
-            self._next_preview = now + min(max(_SOONEST, (now - self._last_sealed) / 20), _LATEST)
-            self._preview = self._with_open_periods()
-            sealed += self._announce(self._preview)
+        now = self._now
+        self._next_tick, self._last_sealed = now + _TICK_SECONDS, self._last_sealed or now
+        sealed = self._seal(self._timeline.advance(now, live=live))
+        if now >= self._next_look and self._timeline.is_silent(now):
+            pause = (now - self._last_sealed) / _LOOKS_PER_SILENCE
+            self._next_look = now + min(max(_SOONEST, pause), _LATEST)
+            diagnosis, period, _ = self._with_open_periods()
+            self._note_replica(period)
+            sealed += self._finding_traces.due(self._present(diagnosis, period))
         return sealed
 
-    def _judge(self, periods: list[Period]) -> list[Sealed]:
+    def _seal(self, finished: list[Finished]) -> list[Sealed]:
         sealed: list[Sealed] = []
-        for period in periods:
-            taken = self._docket.take(period, self._timeline.node_adds.pod)
-            judged = taken[-1] if taken and isinstance(taken[-1], JudgedIteration) else None
-            self._timeline.node_adds.link(
-                period.facts.of(Resized), judged.trace_id if judged else ""
-            )
-            sealed += taken
-            if period.close == "spill":
+        for item in finished:
+            if not isinstance(item, Period):
+                sealed.append(item)
+                if isinstance(item, NodeAdd):
+                    self._node_adds.append(item)
                 continue
-            self._preview, self._last_sealed = None, self._clock.now
-            if judged:
-                self._announcer.forget()
-            if not judged or period.close == "exit":
-                sealed += self._announce(self._docket)
+            self._diagnosis, iteration = diagnose(self._diagnosis, item)
+            self._records.add(record_of(item, iteration, self._records.last))
+            self._note_replica(item)
+            self._last_sealed = self._now
+            sealed += [iteration] if iteration else []
+            if not iteration or item.close == "exit":  # now, or the next period may close them
+                sealed += self._finding_traces.due(self._present(self._diagnosis, item))
         return sealed
 
-    def _announce(self, docket: Docket) -> list[Finding]:
-        return self._announcer.due(self._verdicts(docket).episodes(), self._reader.target.pod)
+    def _with_open_periods(self) -> tuple[Diagnosis, Period, list[PeriodRecord]]:
+        """Diagnoses them as they now stand, and keeps nothing. The period is the last of them."""
+        diagnosis, records = self._diagnosis, list[PeriodRecord]()
+        if self._last_period:
+            return diagnosis, self._last_period, records
+        periods = self._timeline.open_periods(self._now or self._started)
+        for period in periods:
+            diagnosis, iteration = diagnose(diagnosis, period)
+            records.append(record_of(period, iteration, None))
+        return diagnosis, periods[-1], records
 
-    def _keep(self, node_adds: list[NodeAdd]) -> list[Sealed]:
-        self._node_adds += node_adds
-        return list(node_adds)
+    def _present(self, diagnosis: Diagnosis, period: Period) -> Present:
+        return Present(
+            time=self._now or self._started,
+            diagnosis=diagnosis,
+            process=period.process,
+            cluster=self._timeline.cluster(self._now),
+            silence=period.silence,
+            finding_traces=self._finding_traces.ids,
+        )
 
-    def _open_periods(self) -> list[Period]:
-        if self._finished:
-            return []
-        return self._timeline.unsealed(self._clock.watched_until(self._timeline.lived))
-
-    def _with_open_periods(self) -> Docket:
-        docket = self._docket.fork()
-        for period in self._open_periods():
-            docket.take(period, self._timeline.node_adds.pod)
-        return docket
-
-    def _verdicts(self, docket: Docket) -> Verdicts:
-        return Verdicts(docket.judge, self._timeline, self._reader.target, self._settings)
-
-
-def _as_they_came(add: NodeAdd) -> tuple[float, float]:
-    return add.times.requested or 0.0, add.times.registered or math.inf
+    def _note_replica(self, period: Period) -> None:
+        last, process = self._replicas[-1], period.process
+        if (last.target, last.version) != (process.target, process.version):
+            since = max(period.start, last.since)
+            if len(self._replicas) == 1 and not last.since:
+                self._replicas.clear()  # it only stood in until a period named one
+            self._replicas.append(_Replica(since, process.target, process.version))

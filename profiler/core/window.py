@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from profiler.model.errors import BadInput
-from profiler.model.observations import ObjectEvent, Observation, SignalState, Target
+from profiler.model.observations import NoReplica, ObjectEvent, Observation, SignalState, Target
 
 
 def within(
@@ -17,7 +17,7 @@ def within(
     for seen in stream:
         if until is not None and seen.time > until:
             break
-        if isinstance(seen, Target | SignalState):
+        if isinstance(seen, Target | NoReplica | SignalState):
             yield seen
         elif since is None or seen.time >= since:
             if not found:

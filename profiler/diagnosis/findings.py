@@ -1,35 +1,64 @@
-"""A thread as the user reads it, with the blanks in its advice filled in."""
+"""A finding as the user reads it: in the right tense, with the blanks in its advice filled in."""
 
 import re
 import shlex
 from collections.abc import Mapping
 
-from profiler.diagnosis.cause import Cause, Match
-from profiler.diagnosis.judge import fit_to_show
-from profiler.diagnosis.threads import Thread
-from profiler.model.observations import Target
+from msgspec.structs import replace
+
+from profiler.diagnosis.cause import Match
+from profiler.diagnosis.finding_state import FindingState
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.words import in_tense
+from profiler.model.figures import Evidence
 from profiler.model.report import Finding
 from profiler.parsing.redact import without_tokens
+from profiler.timeline.process import ProcessView
 
 _BLANK = re.compile(r"<([a-z-]+)>")
 _AKS_POOL = re.compile(r"aks-([a-z0-9]+)-")
 _RBAC_LISTS = ("api-groups", "resources", "verbs")  # parts of a YAML rule, not words of a command
+_LONGEST_EVIDENCE = 1000  # characters: a screen or a span holds that, and the line number the rest
 
 
-def advice_of(cause: Cause, match: Match, *, managed: bool) -> str:
-    return (cause.advice_on_aks if managed else None) or match.advice or cause.advice
+def finding_of(state: FindingState) -> Finding:
+    cause, problem, past = state.cause, state.problem, not state.is_open
+    repeated = cause.changes_size and state.times > 1
+    again = f" That is the latest of {state.times:,} such iterations." if repeated else ""
+    return Finding(
+        cause=cause.id,
+        title=in_tense(cause.title_in_any_tense, past=past),
+        tier=int(cause.tier),
+        confidence=problem.confidence,
+        harmless=problem.harmless,
+        summary=without_tokens(in_tense(problem.summary, past=past)) + again,
+        advice=advice_of(Match(cause, problem), state.process, state.memory),
+        subjects=tuple(dict.fromkeys(problem.subjects + state.subjects)),
+        start=state.start,
+        end=state.end,
+        iteration_count=state.iterations,
+        evidence=fit_to_show(problem.evidence),
+        ongoing=state.is_open,
+        trace_id=state.trace_id,
+        subject=problem.subject,
+    )
 
 
-def filled(advice: str, match: Match, target: Target) -> str:
+def advice_of(match: Match, process: ProcessView, memory: Memory | None = None) -> str:
     """People paste these commands, so a name from a log goes in quoted for the shell."""
+    cause, problem = match
+    advice = (cause.advice_on_aks if process.managed else None) or problem.advice or cause.advice
+    if cause.advise and memory:
+        advice = cause.advise(advice, process, memory)
+    target = process.target
     values = {"namespace": target.namespace or "kube-system", "autoscaler-pod": target.pod}
-    for subject in reversed(match.subjects):
+    for subject in reversed(problem.subjects):
         values["group" if subject.kind == "node-group" else subject.kind] = subject.name
     if pool := _AKS_POOL.match(values.get("group", "")):
         values["pool"] = pool[1]
     if "/" in values.get("pod", ""):
         values["pod-namespace"], values["pod"] = values["pod"].split("/", 1)
-    return fill_blanks(advice, {**values, **match.blanks})
+    return fill_blanks(advice, {**values, **problem.blanks})
 
 
 def fill_blanks(advice: str, values: Mapping[str, str]) -> str:
@@ -42,23 +71,9 @@ def fill_blanks(advice: str, values: Mapping[str, str]) -> str:
     return _BLANK.sub(fill, advice)
 
 
-def finding_of(thread: Thread, advice: str, target: Target, *, ongoing: bool) -> Finding:
-    cause, match = thread.cause, thread.match
-    repeated = cause.id in ("scaled-up", "scaled-down") and thread.times > 1
-    again = f" That is the latest of {thread.times:,} such iterations." if repeated else ""
-    return Finding(
-        cause=cause.id,
-        title=cause.title,
-        tier=cause.tier,
-        confidence=match.confidence,
-        harmless=match.harmless,
-        summary=without_tokens(match.summary) + again,
-        advice=filled(advice, match, target),
-        subjects=tuple(dict.fromkeys(match.subjects + thread.subjects)),
-        start=thread.start,
-        end=thread.end,
-        iteration_count=thread.iterations,
-        evidence=fit_to_show(match.evidence),
-        ongoing=ongoing,
-        trace_id=thread.trace_id,
+def fit_to_show(evidence: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
+    """In time order, without tokens, and of a length that a screen or a span can hold."""
+    return tuple(
+        replace(each, text=without_tokens(each.text)[:_LONGEST_EVIDENCE])
+        for each in sorted(evidence, key=lambda each: each.time)
     )

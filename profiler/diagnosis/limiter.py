@@ -1,86 +1,80 @@
 """The question that operators always ask: is it the QPS limit, and what should it be?"""
 
-from typing import NamedTuple
-
-from profiler.diagnosis.totals import Totals
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.throttled import Throttled
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Basis, Figure
 from profiler.model.report import Throttling, WhatIf
 from profiler.timeline import bucket
 from profiler.timeline.bucket import Bucket
-from profiler.timeline.process import Process
+from profiler.timeline.process import ProcessView
 
 _STEPS = (10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 500)  # each with twice the burst
 _ENOUGH = 0.05  # of the delay may remain
 
 
-class Limiter(NamedTuple):
-    bucket: Bucket | None  # None when nothing shows it
-    basis: Basis | None
-    adjustable: bool | None
-
-
-def limiter_of(process: Process, totals: Totals) -> Limiter:
-    adjustable = bucket.has_flags(process.release)
+def setting_of(process: ProcessView, throttled: Throttled) -> tuple[Bucket | None, Basis | None]:
+    """The limiter's QPS and burst, and how they are known. None when nothing shows them."""
     if configured := bucket.configured(process):
-        return Limiter(configured, "measured", adjustable)
-    seen = totals.seen_bucket or (bucket.DEFAULT if totals.demands else None)
-    return Limiter(seen, "inferred" if seen else None, adjustable)
+        return configured, "measured"
+    seen = throttled.seen_bucket or (bucket.DEFAULT if throttled.iterations else None)
+    return seen, "inferred" if seen else None
 
 
-def throttling(limiter: Limiter, totals: Totals, *, managed: bool) -> Throttling | None:
-    if not totals.throttle_known:
-        return None
-    delay = Figure(totals.spent.throttle, totals.throttle_basis)
-    present = limiter.bucket
-    if present is None or not (now := bucket.replay(totals.demands, present)):
+def throttling(process: ProcessView, throttled: Throttled, delay: Figure) -> Throttling:
+    """What would have been left of that delay at each higher setting, until little is."""
+    present, _ = setting_of(process, throttled)
+    demands = [each.demand for each in throttled.iterations]
+    if present is None or not (now := bucket.replay(demands, present)):
         return Throttling(delay, (), None)
     what_if = [WhatIf(*present, delay.seconds)]
     for qps in (step for step in _STEPS if step > present.qps):
         tried = Bucket(float(qps), max(2 * qps, present.burst))
-        what_if.append(WhatIf(*tried, delay.seconds * bucket.replay(totals.demands, tried) / now))
+        what_if.append(WhatIf(*tried, delay.seconds * bucket.replay(demands, tried) / now))
         if what_if[-1].delay_seconds <= _ENOUGH * delay.seconds:
             break
-    helps = (
-        len(what_if) > 1 and limiter.adjustable is not False and not totals.refused and not managed
-    )
+    can_be_set = bucket.has_flags(process.release) is not False and not process.managed
+    helps = len(what_if) > 1 and can_be_set and not throttled.server_is_full
     return Throttling(delay, tuple(what_if), what_if[-1] if helps else None)
 
 
-def advice(
-    limiter: Limiter, totals: Totals, figures: Throttling | None, usual: str, version: str | None
-) -> str:
-    """`usual` is the cause's own advice, with its blanks still open."""
-    if totals.pods_delayed is None:
-        pods = "The signals do not show whether a pod was kept waiting."
-    elif totals.pods_delayed:
-        pods = f"It kept up to {count(totals.pods_delayed, 'pending pod')} waiting."
-    else:
-        pods = "No pod was pending meanwhile, but a new one would have waited that much longer."
-    if totals.refused:
+def advice(usual: str, process: ProcessView, memory: Memory) -> str:
+    throttled, adjustable = memory.throttled, bucket.has_flags(process.release)
+    pods = _pods_kept_waiting(throttled)
+    if throttled.server_is_full:
         return (
             f"{pods} Do not raise the QPS: the API server already answers 429. First see who "
             "fills it: `kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels`."
         )
-    if limiter.adjustable is False:
+    if adjustable is False:
         return (
-            f"{pods} Version {version} has no working flag for this limit. Give it fewer node "
-            "groups or a lower `--max-bulk-soft-taint-count`, or upgrade: 1.27, 1.28 and "
+            f"{pods} Version {process.version} has no working flag for this limit. Give it fewer "
+            "node groups or a lower `--max-bulk-soft-taint-count`, or upgrade: 1.27, 1.28 and "
             "releases from 1.29.1 have `--kube-client-qps`."
         )
-    if "<qps>" not in usual:
+    if process.managed:
         return f"{pods} {usual}"
-    best, present = figures.suggested if figures else None, limiter.bucket or bucket.DEFAULT
-    if not (best and figures):
+    setting, basis = setting_of(process, throttled)
+    present, delay = setting or bucket.DEFAULT, throttled.delay
+    if not (best := throttling(process, throttled, delay).suggested):
         flags = f"--kube-client-qps={2 * present.qps:g} --kube-client-burst={2 * present.burst}"
         return (
             f"{pods} The loop's own calls do not explain the waits, so the replay names no "
             f"setting. Try `{flags}`."
         )
-    since = "" if limiter.adjustable else " (the flags exist from 1.27)"
+    since = "" if adjustable else " (the flags exist from 1.27)"
     return (
-        f"{pods} The limit is {present.qps:g} QPS with a burst of {present.burst} "
-        f"({limiter.basis}). Replaying the loop's calls, this setting cuts the delay from "
-        f"{duration(figures.delay.seconds)} to {duration(best.delay_seconds)}{since}: "
+        f"{pods} The limit is {present.qps:g} QPS with a burst of {present.burst} ({basis}). "
+        f"Replaying {count(len(throttled.iterations), 'throttled iteration')}, this setting cuts "
+        f"the delay from {duration(delay.seconds)} to {duration(best.delay_seconds)}{since}: "
         f"`--kube-client-qps={best.qps:g} --kube-client-burst={best.burst}`."
     )
+
+
+def _pods_kept_waiting(throttled: Throttled) -> str:
+    counts = [each.pending_pods for each in throttled.iterations if each.pending_pods is not None]
+    if not counts:
+        return "The signals do not show whether a pod was kept waiting."
+    if most := max(counts):
+        return f"The limit kept up to {count(most, 'pending pod')} waiting."
+    return "No pod was pending meanwhile, but a new one would have waited that much longer."

@@ -3,24 +3,36 @@ for minutes. A memory is never changed, so an open period can be judged without 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from profiler.diagnosis import throttled
+from profiler.diagnosis.throttled import Throttled
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed, Responded, Tapped
 from profiler.model.facts.loop import Fact, PhaseBegan, Stage
 from profiler.timeline.calls import is_the_loops
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period
 
 REPEATS = 3  # so many times over is no accident
 
 _RETRY_SECONDS = 90.0  # an informer that still fails will have said so again by then
 _BACKOFF_SECONDS = 2100.0  # the longest backoff, and a little
-_MOST = 200
+_MOST = 200  # of each kind, which bounds the memory
+_KEPT_SECONDS = 900.0  # a kept node is looked at again every 5 minutes, so it has gone or changed
+_ECHO_SECONDS = 30.0  # an Event repeats its log line within this time
+_FEW = 10  # nodes, as examples
+_LATEST_DRAINS = 20  # twice as many as it runs at once by default
+_OWN_CAUSES = (401, 403, 429, 502, 503, 504)  # a call that fails so is no mere retry loop
 _VARYING = re.compile(r"[0-9a-f-]{8,}|\d+")
 
 
 class Streak(NamedTuple):
+    """The same thing, seen in one period after another."""
+
     times: int
     since: float
     latest: Fact
@@ -33,7 +45,11 @@ class Setback(NamedTuple):
     nodes: tuple[Fact, ...] = ()  # signs that a Node did come, after a timeout
 
 
-class Memory(NamedTuple):
+class Memory(Struct, frozen=True):
+    """What one process said earlier. A restart makes the autoscaler forget it all, and so do we."""
+
+    process: int = 0
+    throttled: Throttled = Throttled()
     informers: Mapping[str, Streak] = {}  # failing, by resource
     repeats: Mapping[str, Streak] = {}  # failures of the loop's own calls
     fitting: Mapping[str, Streak] = {}  # pods said to fit an existing node
@@ -47,25 +63,32 @@ class Memory(NamedTuple):
     resized: scaling.Resized | None = None
     drains: tuple[scaling.NodeRemoved, ...] = ()  # the latest
     start_lines: tuple[Fact, ...] = ()  # the last two
-    full_stage: Stage = Stage.START  # the furthest that an iteration has come
 
 
-def remember(memory: Memory, period: Period) -> Memory:
+def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
     """The memory with this period in it."""
     facts = period.facts
+    if memory.process != period.process.number:
+        memory = Memory(period.process.number)
+    if (
+        limiter := throttled.with_period(memory.throttled, period, pending)
+    ) is not memory.throttled:
+        memory = replace(memory, throttled=limiter)
     if Failed in facts or memory.informers:
         lease_errors = [failure for failure in facts.of(Failed) if failure.step == "lease"]
-        memory = memory._replace(
+        memory = replace(
+            memory,
             informers=_informers(memory.informers, period),
             lease_error=lease_errors[0] if lease_errors else memory.lease_error,
         )
     if no_groups := facts.first(scaling.NoGroups):
-        memory = memory._replace(no_groups=no_groups)
+        memory = replace(memory, no_groups=no_groups)
     if period.iteration is None:
         return memory
     resized = facts.first(scaling.Resized)
     has_groups = resized or scaling.GroupSkipped in facts
-    return memory._replace(
+    return replace(
+        memory,
         repeats=_repeats(memory.repeats, period),
         fitting=_fitting(memory, period),
         setbacks=_setbacks(memory, period),
@@ -74,11 +97,12 @@ def remember(memory: Memory, period: Period) -> Memory:
         no_groups=None if has_groups else memory.no_groups,
         unregistered=facts.first(scaling.Unregistered)
         or (None if resized else memory.unregistered),
-        starting=tuple(facts.of(scaling.NodeStarting)[:10]) or (() if resized else memory.starting),
+        starting=facts.of(scaling.NodeStarting)[:_FEW] or (() if resized else memory.starting),
         resized=resized or memory.resized,
-        drains=(*memory.drains, *facts.of(scaling.NodeRemoved))[-20:],
-        start_lines=(*memory.start_lines[-1:], period.start_line) if period.start_line else (),
-        full_stage=max(memory.full_stage, period.stage),
+        drains=(*memory.drains, *facts.of(scaling.NodeRemoved))[-_LATEST_DRAINS:],
+        start_lines=(*memory.start_lines[-1:], period.reached.start_line)
+        if period.reached.start_line
+        else (),
     )
 
 
@@ -86,14 +110,14 @@ def fits_while_filtering(period: Period) -> list[scaling.PodFits]:
     """Scale-down's simulation moves pods in the same words."""
     fits = period.facts.of(scaling.PodFits)
     if not fits:
-        return fits
+        return []
     counts = period.facts.of(scaling.SomeFit)
     if counts and all(fit.count == 0 for fit in counts):
         return []
     later: list[Fact] = [*period.facts.of(scaling.NonePending), *counts[-1:]]
     later += [began for began in period.facts.of(PhaseBegan) if began.stage != Stage.FILTER]
     if not later:
-        return fits if period.stage <= Stage.SCALE_UP else []
+        return list(fits) if period.reached.stage <= Stage.SCALE_UP else []
     until = min(fact.at.time for fact in later)
     return [fit for fit in fits if fit.at.time <= until]
 
@@ -145,7 +169,7 @@ def _failed_calls(period: Period) -> dict[str, list[Fact]]:
     if period.iteration is None or all((call.status or 0) < 400 for call in period.iteration.calls):
         return {}
     failures: dict[str, list[Fact]] = {}
-    answers: list[Tapped] | list[Responded] = period.facts.of(Tapped) or period.facts.of(Responded)
+    answers: Sequence[Tapped | Responded] = period.facts.of(Tapped) or period.facts.of(Responded)
     for answer in answers:
         request = answer.request
         status = answer.call.status if isinstance(answer, Tapped) else answer.status
@@ -153,17 +177,16 @@ def _failed_calls(period: Period) -> dict[str, list[Fact]]:
             key = f"{request.method} {request.url}"
             if status < 400:
                 failures.pop(key, None)
-            elif status not in (401, 403, 429, 502, 503, 504):  # those have causes of their own
+            elif status not in _OWN_CAUSES:
                 failures.setdefault(key, []).append(answer)
     return failures
 
 
 def _fitting(memory: Memory, period: Period) -> dict[str, Streak]:
     real = [fit for fit in fits_while_filtering(period) if fit.upcoming_in is None]
-    if not period.start_line and (said := _fit_with_no_node_coming(period)):
+    if not period.reached.start_line and (said := _fit_with_no_node_coming(period)):
         real = [
-            scaling.PodFits(said.at, pod.name, "")
-            for pod in period.cluster.pending_at(period.start)
+            scaling.PodFits(said.at, pod.name, "") for pod in period.cluster.unschedulable.values()
         ]
     # The pods of a node that is being drained are weighed as if they were pending.
     real = [fit for fit in real[:_MOST] if not drained_from(memory, fit.pod)]
@@ -173,7 +196,11 @@ def _fitting(memory: Memory, period: Period) -> dict[str, Streak]:
 def _fit_with_no_node_coming(period: Period) -> scaling.SomeFit | None:
     """Below --v=4 the log names neither pod nor node, but the watches show a real one."""
     facts, nodes = period.facts, period.cluster.nodes.values()
-    if scaling.NonePending not in facts or scaling.Unregistered in facts or period.node_adds.open:
+    if (
+        scaling.NonePending not in facts
+        or scaling.Unregistered in facts
+        or period.scale_ups.any_open
+    ):
         return None
     return facts.first(scaling.SomeFit) if all(node.ready_since for node in nodes) else None
 
@@ -196,7 +223,7 @@ def _setbacks(memory: Memory, period: Period) -> dict[str, Setback]:
         known = setbacks.get(timeout.group)
         if (
             not known
-            or timeout.at.time - known.fact.at.time > 30
+            or timeout.at.time - known.fact.at.time > _ECHO_SECONDS
             or type(known.fact) is not scaling.TimedOut
         ):
             setbacks[timeout.group] = Setback(
@@ -207,23 +234,26 @@ def _setbacks(memory: Memory, period: Period) -> dict[str, Setback]:
 
 def _nodes_that_came(memory: Memory, period: Period, group: str) -> tuple[Fact, ...]:
     seen: list[Fact] = [
-        *period.node_adds.late_nodes.get(group, ()),
+        *period.scale_ups.late_nodes.get(group, ()),
         *(period.facts.of(scaling.NodeStarting) or memory.starting),
     ]
     if seen or period.cluster.watched:
-        return tuple(seen[:10])
-    if period.latest_scrape and period.latest_scrape.nodes:
-        nodes = period.latest_scrape.nodes
+        return tuple(seen[:_FEW])
+    if period.scrapes.latest and period.scrapes.latest.nodes:
+        nodes = period.scrapes.latest.nodes
         came = (
             nodes.get("notStarted")
             and not nodes.get("unregistered")
             and not nodes.get("longUnregistered")
         )
-        return (period.latest_scrape,) if came else ()
+        return (period.scrapes.latest,) if came else ()
     # Every iteration counts the unregistered instances. If the count stops, they have registered.
-    counted = scaling.Unregistered in period.facts or scaling.GaveUp in period.facts
+    counted = scaling.Unregistered in period.facts or scaling.UnregisteredRemoved in period.facts
     stopped = (
-        memory.unregistered and not counted and period.stage >= Stage.FILTER and not period.cut
+        memory.unregistered
+        and not counted
+        and period.reached.stage >= Stage.FILTER
+        and not period.reached.lines_missing
     )
     return (memory.unregistered,) if memory.unregistered and stopped else ()
 
@@ -231,7 +261,11 @@ def _nodes_that_came(memory: Memory, period: Period, group: str) -> tuple[Fact, 
 def _kept(before: Mapping[str, scaling.NodeKept], period: Period) -> Mapping[str, scaling.NodeKept]:
     """The reason is logged once. Then the node is only counted, until it is looked at again."""
     facts = period.facts
-    looked = period.stage >= Stage.UNNEEDED and period.close == "over" and not period.cut
+    looked = (
+        period.reached.stage >= Stage.UNNEEDED
+        and period.close == "over"
+        and not period.reached.lines_missing
+    )
     if looked and scaling.StillKept not in facts:
         before = {}
     if scaling.NodeKept not in facts and scaling.NodeRemoved not in facts:
@@ -239,5 +273,7 @@ def _kept(before: Mapping[str, scaling.NodeKept], period: Period) -> Mapping[str
     kept = {**before, **{node.node: node for node in facts.of(scaling.NodeKept)}}
     for removed in facts.of(scaling.NodeRemoved):
         kept.pop(removed.node, None)
-    fresh = [(name, node) for name, node in kept.items() if period.end - node.at.time < 900]
+    fresh = [
+        (name, node) for name, node in kept.items() if period.end - node.at.time < _KEPT_SECONDS
+    ]
     return dict(fresh[-_MOST:])

@@ -1,98 +1,118 @@
-"""Puts the threads in order of importance. The first is the headline."""
+"""Puts findings in order: of importance for the whole input, and of gravity for the present."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 
+from msgspec.structs import replace
+
+from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes import CAUSES
-from profiler.diagnosis.judge import LAST_PROBLEM_TIER
-from profiler.diagnosis.threads import Thread
+from profiler.diagnosis.finding_state import FindingState
+from profiler.model.report import AUTOSCALER
 
 _PLACE = {identifier: place for place, identifier in enumerate(CAUSES)}
-_ADJACENT_SECONDS = 60.0
-_HELD_TOO_LONG = 15.0
-_MAY_COME_FIRST = ("standby", "apiserver-unreachable")  # yet be a symptom of what follows
+_ADJACENT_SECONDS = 60.0  # a restart or a retry lies between a cause and its symptom
+_MUCH_LONGER = 10  # times: beside such a problem, another is a blip
 
 
 class _Band(IntEnum):
+    """Findings are ranked first by these, and only then by tier."""
+
     PROBLEM = auto()
-    BRIEF_PROBLEM = auto()  # under a tenth of the longest
+    BRIEF_PROBLEM = auto()  # beside the longest
     SYMPTOM = auto()
     PODS_UNEXPLAINED = auto()  # they wait now, and "nothing to do" would mislead
     NORMAL = auto()
     PASSING_NORMAL = auto()
     UNKNOWN = auto()
-    BRIEF_NORMAL = auto()  # under a tenth of the time that is not understood
+    BRIEF_NORMAL = auto()  # beside the time that is not understood
     HARMLESS = auto()
 
 
-def ranked(threads: Collection[Thread]) -> list[Thread]:
+def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
     """By band. Within one, problems go by tier and then length, and the normal by their order."""
-    problems = [t for t in threads if t.cause.tier <= LAST_PROBLEM_TIER and not t.match.harmless]
-    symptoms = [t for t in problems if any(_absorbs(root, t) for root in problems)]
-    roots = [t for t in problems if not any(t is symptom for symptom in symptoms)] or problems
+    problems = [each for each in states if each.is_serious]
+    symptoms = [each for each in problems if _is_symptom(each, problems)]
+    absorbed = set(map(id, symptoms))
+    roots = [each for each in problems if id(each) not in absorbed] or problems
     seconds = {id(root): _with_symptoms(root, symptoms) for root in roots}
     longest = max(seconds.values(), default=0.0)
-    unknown = sum(t.seconds for t in threads if t.cause.id == "unknown" and t.times > 1)
-    latest = max((t.last_period for t in threads), default=0)
+    unknown = sum(s.seconds for s in states if s.cause.tier is Tier.UNKNOWN and s.times > 1)
 
-    def band(thread: Thread) -> _Band:
-        if id(thread) in seconds:
-            return _Band.PROBLEM if seconds[id(thread)] >= longest / 10 else _Band.BRIEF_PROBLEM
-        if thread.cause.tier <= LAST_PROBLEM_TIER:
-            return _Band.HARMLESS if thread.match.harmless else _Band.SYMPTOM
-        if thread.cause.id == "unknown":
-            pods_wait = thread.match.key == "pending" and thread.last_period == latest
+    def band(state: FindingState) -> _Band:
+        if id(state) in seconds:
+            brief = seconds[id(state)] < longest / _MUCH_LONGER
+            return _Band.BRIEF_PROBLEM if brief else _Band.PROBLEM
+        if state.cause.tier.is_problem:
+            return _Band.HARMLESS if state.problem.harmless else _Band.SYMPTOM
+        if state.cause.tier is Tier.UNKNOWN:
+            pods_wait = state.problem.subject != AUTOSCALER and state.is_open
             return _Band.PODS_UNEXPLAINED if pods_wait else _Band.UNKNOWN
-        passing = thread.times < 2 or thread.longest_episode <= _HELD_TOO_LONG
-        if thread.cause.id == "pods-too-new" and passing:
+        usual = state.cause.usual_seconds
+        if usual and (state.times == 1 or state.longest_episode <= usual):
             return _Band.PASSING_NORMAL
-        return _Band.NORMAL if thread.seconds >= unknown / 10 else _Band.BRIEF_NORMAL
+        return _Band.NORMAL if state.seconds >= unknown / _MUCH_LONGER else _Band.BRIEF_NORMAL
 
-    def importance(thread: Thread) -> tuple[_Band, int, float, int]:
-        tier = thread.cause.tier
-        length = seconds.get(id(thread), thread.seconds) if tier <= LAST_PROBLEM_TIER else 0.0
-        return band(thread), tier, -round(length, 3), _PLACE[thread.cause.id]
+    def importance(state: FindingState) -> tuple[_Band, int, float, int, bool]:
+        tier = state.cause.tier
+        length = seconds.get(id(state), state.seconds) if tier.is_problem else 0.0
+        return band(state), tier, -round(length, 3), _PLACE[state.cause.id], not state.is_open
 
-    return sorted(threads, key=importance)
+    return sorted(states, key=importance)
 
 
-def lasting(root: Thread, threads: Collection[Thread]) -> Thread:
-    """A problem is not over while a symptom of it holds, such as the backoff that it caused."""
-    if root.match.harmless:
-        return root
-    own = [
-        root,
-        *(
-            t
-            for t in threads
-            if not t.match.harmless and t.cause.tier <= LAST_PROBLEM_TIER and _absorbs(root, t)
+def by_gravity(problems: Sequence[FindingState]) -> list[FindingState]:
+    """Causes before their symptoms, then by tier, and within one the latest seen."""
+    return sorted(
+        problems,
+        key=lambda each: (
+            _is_symptom(each, problems),
+            each.cause.tier,
+            -each.end,
+            _PLACE[each.cause.id],
         ),
-    ]
-    return root._replace(end=max(t.end for t in own), last_period=max(t.last_period for t in own))
+    )
 
 
-def _absorbs(root: Thread, symptom: Thread) -> bool:
+def with_lasting_effects(states: Iterable[FindingState]) -> list[FindingState]:
+    """A failure in a node group is not over while the backoff that it caused there holds."""
+    states = list(states)
+    in_groups = [each for each in states if each.is_serious and _groups(each)]
+
+    def lasting(root: FindingState) -> FindingState:
+        own = [root, *(each for each in in_groups if _absorbs(root, each))]
+        end, is_open = max(each.end for each in own), any(each.is_open for each in own)
+        return replace(root, end=end, is_open=is_open)
+
+    return [lasting(each) if each.is_serious and _groups(each) else each for each in states]
+
+
+def _is_symptom(state: FindingState, among: Sequence[FindingState]) -> bool:
+    return any(_absorbs(root, state) for root in among)
+
+
+def _absorbs(root: FindingState, symptom: FindingState) -> bool:
     if symptom.cause.id not in root.cause.explains:
         return False
     slack = _ADJACENT_SECONDS + root.sleep
     if symptom.start > root.end + slack or symptom.end < root.start - slack:
         return False
-    if symptom.cause.tier < root.cause.tier and symptom.seconds > 10 * root.seconds:
+    if symptom.cause.tier < root.cause.tier and symptom.seconds > _MUCH_LONGER * root.seconds:
         return False  # too brief to be behind something so much graver and longer
     ours, theirs = _groups(root), _groups(symptom)
     if ours and theirs:
         return bool(ours & theirs)
-    if symptom.cause.id in _MAY_COME_FIRST:
+    if symptom.cause.may_come_first:
         return True
     # With no group in common, a cause must begin first, or last longer, to be believed.
     return symptom.seconds <= root.seconds or (not theirs and symptom.start >= root.start - slack)
 
 
-def _groups(thread: Thread) -> set[str]:
-    return {subject.name for subject in thread.subjects if subject.kind == "node-group"}
+def _groups(state: FindingState) -> set[str]:
+    return {subject.name for subject in state.subjects if subject.kind == "node-group"}
 
 
-def _with_symptoms(root: Thread, symptoms: list[Thread]) -> float:
+def _with_symptoms(root: FindingState, symptoms: list[FindingState]) -> float:
     own = [root, *(symptom for symptom in symptoms if _absorbs(root, symptom))]
-    span = max(t.end for t in own) - min(t.start for t in own) + root.sleep
-    return min(span, sum(t.seconds for t in own))
+    span = max(each.end for each in own) - min(each.start for each in own) + root.sleep
+    return min(span, sum(each.seconds for each in own))

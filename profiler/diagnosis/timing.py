@@ -4,17 +4,19 @@ from collections import Counter
 
 from msgspec.structs import asdict, astuple
 
-from profiler.diagnosis.signs import any_evidence, scraped
+from profiler.diagnosis.progress import any_evidence, scraped
 from profiler.diagnosis.words import duration
-from profiler.model.facts.loop import Place, StackSeen, Took
+from profiler.model.facts.loop import StackSeen, TimeUse, Took
 from profiler.model.figures import Evidence
 from profiler.model.timeline import Iteration
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period
 
-STARVED = 0.9  # of its CPU limit
+STARVED = 0.9  # of its CPU limit; the kernel's throttling keeps it from reaching all of it
+# A very slow iteration looks stalled until it ends and shows what it was waiting for.
+SLOWNESS = ("slow-iteration", "loop-stalled")
 
 
-def spent_most_on(period: Period, *places: Place) -> Iteration | None:
+def spent_most_on(period: Period, *places: TimeUse) -> Iteration | None:
     if not period.slow or period.stalled or period.iteration is None:
         return None
     split = asdict(period.iteration.split)
@@ -31,9 +33,9 @@ def spent_most_on(period: Period, *places: Place) -> Iteration | None:
 def cpu_share(period: Period) -> float:
     """Of its limit, while it was not waiting for a server."""
     spec, iteration = period.process.configured, period.iteration
-    if not (spec and spec.cpu_limit and period.scrapes and iteration):
+    if not (spec and spec.cpu_limit and period.scrapes.around and iteration):
         return 0.0
-    before, after = (scrape.cpu_seconds for scrape in period.scrapes)
+    before, after = (scrape.cpu_seconds for scrape in period.scrapes.around)
     busy = iteration.split.computing + iteration.split.other
     return (
         (after - before) / busy / spec.cpu_limit if before is not None and after and busy else 0.0
@@ -41,7 +43,7 @@ def cpu_share(period: Period) -> float:
 
 
 def share_of(iteration: Iteration, seconds: float) -> str:
-    return f"{duration(seconds)} of an iteration of {length_of(iteration)}"
+    return f"{duration(seconds)} in an iteration that [[takes|took]] {length_of(iteration)}"
 
 
 def length_of(iteration: Iteration) -> str:
@@ -53,15 +55,17 @@ def timers_of(period: Period, *functions: str) -> list[Evidence]:
     """The autoscaler's own word on how long these took, and the whole iteration."""
     wanted = (*functions, "main")
     logged = [took.at for took in period.facts.of(Took) if took.function in wanted]
-    if logged or not (period.scrapes and period.timers):
+    if logged or not (period.scrapes.around and period.scrapes.timers):
         return logged or [any_evidence(period)]
     timers = ", ".join(
-        f"{name} {duration(period.timers[name])}" for name in wanted if name in period.timers
+        f"{name} {duration(period.scrapes.timers[name])}"
+        for name in wanted
+        if name in period.scrapes.timers
     )
-    return [scraped(period.scrapes[1], f"function_duration_seconds rose by: {timers}")]
+    return [scraped(period.scrapes.around[1], f"function_duration_seconds rose by: {timers}")]
 
 
-def usual_stack(period: Period, place: Place) -> StackSeen | None:
+def usual_stack(period: Period, place: TimeUse) -> StackSeen | None:
     stacks = [stack for stack in period.facts.of(StackSeen) if stack.place == place]
     usual = Counter(stack.function for stack in stacks).most_common(1)
     return next((stack for stack in stacks if stack.function == usual[0][0]), None)

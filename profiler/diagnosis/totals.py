@@ -1,120 +1,140 @@
-"""Running figures over all iterations, from which causes are ruled out and advice is worked out."""
+"""What is kept of each past period, and the figures that are folded from those records."""
 
-from operator import add
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
-from profiler.model.figures import Basis
-from profiler.model.timeline import Iteration, TimeSplit
-from profiler.timeline import bucket
-from profiler.timeline.calls import was_rejected
-from profiler.timeline.periods import Period
+from profiler.diagnosis.throttled import saw_429
+from profiler.model.figures import Basis, Figure
+from profiler.model.report import DiagnosedIteration, IterationRow
+from profiler.model.timeline import TimeSplit
+from profiler.timeline.period import Period
+from profiler.timeline.process import Visibility
 
 _TRUST: list[Basis] = ["lower-bound", "inferred", "measured"]
-_NOTABLE_DELAY = 0.2
-_DEMANDS_KEPT = 20
+_NO_TIME = TimeSplit()
+_LATEST = 50  # start-to-start times: enough for a median, and few enough to be of the present
+
+
+class PeriodRecord(Struct, frozen=True, gc=False):
+    """The few figures of one period that outlive it."""
+
+    start: float
+    process: int
+    row: IterationRow | None  # None unless it has an iteration whose start was observed
+    has_iteration: bool
+    over: bool
+    lines_missing: bool
+    has_start_line: bool
+    visible: Visibility
+    split: TimeSplit
+    throttle: Figure | None
+    background_waits: int
+    answers_counted: bool  # a signal would have shown a 429
+    rejected: bool  # the API server answered 429
 
 
 class Totals(NamedTuple):
-    iterations: int = 0
-    timed: int = 0  # those whose duration is more than a lower bound
-    longest: float = 0.0
-    periods: tuple[float, ...] = ()  # the latest start-to-start periods
-    glimpses: tuple[float, ...] = ()  # the first lines of the latest iterations that are not listed
-    last_start: float | None = None
-    last_was_cut: bool = False  # so the time to the next start is no period
-    duration_basis: Basis = "measured"
-    spent: TimeSplit = TimeSplit()
-    throttle_known: int = 0
-    throttle_basis: Basis = "measured"
-    worst_delay: float = 0.0
-    background_waits: int = 0
-    demands: tuple[bucket.Demand, ...] = ()  # of the latest throttled iterations
-    seen_bucket: bucket.Bucket | None = None
-    pods_delayed: int | None = None  # the most that were pending during a throttled iteration
-    answers_counted: bool = False  # a scrape would show a 429
-    refused: bool = False  # the API server answered 429
-    start_lines: int = 0
+    """Figures over the records that are kept, from which causes are ruled out."""
+
+    iterations: int
+    timed: int  # those whose duration is more than a lower bound
+    longest: float
+    duration_basis: Basis
+    periods: list[float]  # the latest start-to-start times of the present process
+    glimpses: list[float]  # the same, for iterations of which only some lines were seen
+    start_lines: int
+    filtered: bool  # the log lacks lines that --v=4 prints
+    calls_seen: bool
+    spent: TimeSplit
+    throttle_known: int
+    throttle_basis: Basis
+    worst_delay: float
+    background_waits: int
+    answers_counted: bool
+    rejected: bool
 
 
-def counted(totals: Totals, period: Period, pending: int | None) -> Totals:
-    iteration = period.iteration
-    if period.idle_calls or period.scrapes or (iteration and iteration.calls):
-        totals = _with_calls(totals, period)
-    if iteration and not period.marked and period.close == "over":
-        totals = totals._replace(glimpses=(*totals.glimpses[-9:], period.start))
-    if iteration is None or not (period.marked or iteration.split.throttle):
-        return totals
-    totals = totals._replace(
-        spent=TimeSplit(*map(add, astuple(totals.spent), astuple(iteration.split)))
-    )
-    totals = _with_throttle(totals, period, iteration, pending)
-    if not period.marked:
-        return totals
-    duration, timed = iteration.duration, iteration.duration.basis != "lower-bound"
-    periods = totals.periods
-    if totals.last_start is not None and not totals.last_was_cut:
-        periods = (*periods[-49:], iteration.start - totals.last_start)
-    return totals._replace(
-        iterations=totals.iterations + 1,
-        timed=totals.timed + timed,
-        longest=max(totals.longest, duration.seconds),
-        periods=periods,
-        last_start=iteration.start,
-        last_was_cut=period.cut or period.close != "over",
-        duration_basis=_weaker(totals.duration_basis, duration.basis)
-        if timed
-        else totals.duration_basis,
-        start_lines=totals.start_lines + (period.start_line is not None),
+def record_of(
+    period: Period, diagnosed: DiagnosedIteration | None, previous: PeriodRecord | None
+) -> PeriodRecord:
+    iteration, around = period.iteration, period.scrapes.around
+    calls = (*period.idle_calls, *(iteration.calls if iteration else ()))
+    # Beside scrapes, lines that belong to no iteration are a start-up's or another goroutine's.
+    counts = iteration and (diagnosed or (iteration.split.throttle and not period.scrapes.latest))
+    return PeriodRecord(
+        period.start,
+        period.process.number,
+        _row(diagnosed, previous.row if previous else None) if diagnosed else None,
+        has_iteration=iteration is not None,
+        over=period.close == "over",
+        lines_missing=period.reached.lines_missing,
+        has_start_line=period.reached.start_line is not None,
+        visible=period.process.visible,
+        split=iteration.split if iteration and counts else _NO_TIME,
+        throttle=iteration.throttle if iteration and counts else None,
+        background_waits=sum(1 for call in calls if call.wait and call.origin == "background"),
+        answers_counted=period.process.visible.calls or bool(around and around[1].answers),
+        rejected=saw_429(period),
     )
 
 
-def _with_calls(totals: Totals, period: Period) -> Totals:
-    calls = (*period.idle_calls, *(period.iteration.calls if period.iteration else ()))
-    waits = sum(1 for call in calls if call.wait and call.origin == "background")
-    refused, answers = any(map(was_rejected, calls)), 0
-    if period.scrapes:
-        before, after = period.scrapes
-        refused, answers = refused or after.rejected > before.rejected, after.answers
-    return totals._replace(
-        answers_counted=totals.answers_counted or answers > 0,
-        refused=totals.refused or refused,
-        background_waits=totals.background_waits + waits,
+def _row(diagnosed: DiagnosedIteration, previous: IterationRow | None) -> IterationRow:
+    iteration, summary, causes = diagnosed.iteration, diagnosed.summary, diagnosed.causes
+    if previous and (previous.summary, previous.causes) == (summary, causes):
+        # One copy serves a run of the same, which a week of iterations mostly is.
+        summary, causes = previous.summary, previous.causes
+    return IterationRow(
+        iteration.start,
+        iteration.duration.seconds,
+        iteration.duration.basis,
+        diagnosed.cause,
+        iteration.throttle.seconds if iteration.throttle else None,
+        iteration.throttle.basis if iteration.throttle else None,
+        iteration.call_count,
+        diagnosed.trace_id,
+        diagnosed.pending_pods,
+        summary,
+        causes,
     )
 
 
-def _with_throttle(
-    totals: Totals, period: Period, iteration: Iteration, pending: int | None
-) -> Totals:
-    delay = iteration.throttle
-    if delay is None:
-        return totals
-    basis = totals.throttle_basis
-    totals = totals._replace(
-        throttle_known=totals.throttle_known + 1,
-        throttle_basis=_weaker(basis, delay.basis)
-        if period.close == "over" or not totals.throttle_known
-        else basis,
-        worst_delay=max(totals.worst_delay, delay.seconds),
-    )
-    if delay.seconds < _NOTABLE_DELAY:
-        return totals
-    seen, before = bucket.observed(iteration), totals.seen_bucket
-    if seen and before and seen.qps == before.qps:
-        seen = max(seen, before)  # a bucket that was not full shows less than its burst
-    seen = seen or before
-    demand = bucket.demand_of(
-        iteration, bucket.configured(period.process) or seen or bucket.DEFAULT
-    )
-    return totals._replace(
-        seen_bucket=seen,
-        demands=(*totals.demands[1 - _DEMANDS_KEPT :], demand),
-        pods_delayed=totals.pods_delayed
-        if pending is None
-        else max(pending, totals.pods_delayed or 0),
+def totals_of(records: Sequence[PeriodRecord]) -> Totals:
+    listed = [record for record in records if record.row]
+    rows = [record.row for record in listed if record.row]
+    timed = [row.duration_basis for row in rows if row.duration_basis != "lower-bound"]
+    delays = [record.throttle for record in records if record.throttle]
+    # An open iteration's delay is always a lower bound, which says nothing of the signals.
+    settled = [record.throttle for record in records if record.throttle and record.over]
+    unlisted = [each.start for each in records if each.has_iteration and each.over and not each.row]
+    spent = zip(*(astuple(record.split) for record in records), strict=True)
+    return Totals(
+        iterations=len(rows),
+        timed=len(timed),
+        longest=max((row.duration_seconds for row in rows), default=0.0),
+        duration_basis=_weakest(timed),
+        periods=[
+            later.start - earlier.start
+            for earlier, later in pairwise(listed[-_LATEST - 1 :])
+            if earlier.over and not earlier.lines_missing and earlier.process == listed[-1].process
+        ],
+        glimpses=[later - earlier for earlier, later in pairwise(unlisted[-_LATEST - 1 :])],
+        start_lines=sum(record.has_start_line for record in listed),
+        filtered=bool(listed)
+        and (listed[-1].visible.filtered or not any(r.visible.routine for r in records)),
+        calls_seen=any(record.visible.calls for record in records),
+        spent=TimeSplit(*map(sum, spent)),
+        throttle_known=len(delays),
+        throttle_basis=_weakest([delay.basis for delay in settled or delays]),
+        worst_delay=max((delay.seconds for delay in delays), default=0.0),
+        background_waits=sum(record.background_waits for record in records),
+        answers_counted=any(record.answers_counted for record in records),
+        rejected=any(record.rejected for record in records),
     )
 
 
-def _weaker(one: Basis, other: Basis) -> Basis:
-    return min(one, other, key=_TRUST.index)
+def _weakest(bases: Sequence[Basis]) -> Basis:
+    return next((basis for basis in _TRUST if basis in bases), "measured")

@@ -1,6 +1,19 @@
 """Numbers, names and quotations as a person would write them."""
 
+import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
+
+_TENSES = re.compile(r"\[\[([a-z ]*)\|([a-z ]*)\]\]")
+
+
+def in_tense(text: str, *, past: bool) -> str:
+    """Chooses one of each `[[present|past]]`."""
+    return _TENSES.sub(lambda both: both[1 + past], text) if "[[" in text else text
+
+
+def clock(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%H:%M:%S}"
 
 
 def duration(seconds: float) -> str:
@@ -32,7 +45,7 @@ def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str
 
 def quoted(text: str, most: int = 300) -> str:
     """Go wraps errors from the inside out, so a long one keeps more of its end than its start."""
-    text = " ".join(text.split())
+    text = " ".join(_TENSES.sub(r"[ [\1|\2] ]", text).split())  # or it would pass for ours
     if len(text) > most:
         head, tail = text[: most // 3], text[-(2 * most // 3) :]
         text = f"{head.rpartition(' ')[0] or head} ... {tail.partition(' ')[2] or tail}"

@@ -12,7 +12,7 @@ from profiler.live.leader import Election, candidates
 from profiler.live.options import Where
 from profiler.live.replica import Replica, own_pods
 from profiler.live.tasks import Tasks
-from profiler.model.observations import ObjectEvent, Target
+from profiler.model.observations import NoReplica, ObjectEvent, Target
 from profiler.parsing import objects
 from profiler.sources import gaps
 from profiler.sources.feed import REORDER_SECONDS, Feed, Health
@@ -49,6 +49,7 @@ class Follower:
         self._target = Target(0)
         self._confirmed: float | None = None  # when the target was last known to lead
         self._log: PodLog | None = None
+        self._none_left = False
 
     def start(self) -> None:
         if not self._where.log_file:
@@ -89,6 +90,11 @@ class Follower:
                 self._confirmed = asked
         elif not self._target.pod:
             self._do_without_pod()
+        # Only a selector reaches every replica, and only a list that worked shows none left.
+        none_left = not replicas and not self._pods_gap and bool(self._where.selector)
+        if none_left and not self._none_left:
+            self._feed.emit(NoReplica(self._feed.now(), self._where.selector or ""))
+        self._none_left = none_left
 
     def _do_without_pod(self) -> None:
         """Its log may be readable although the pod is not."""

@@ -27,7 +27,7 @@ class Retention(Struct, frozen=True):
     size: int
 
 
-class Outputs(Struct, frozen=True, kw_only=True):
+class RunOutputs(Struct, frozen=True, kw_only=True):
     listen: tuple[str, int]
     public_report: bool
     store: Path | None

@@ -4,6 +4,7 @@ Nothing that goes wrong in here reaches a source: it is logged and counted, and 
 """
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,8 +12,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from profiler.core import Core
-from profiler.live.commentary import Commentary
-from profiler.live.options import Outputs
+from profiler.live.options import RunOutputs
+from profiler.live.run_logger import RunLogger
 from profiler.live.storing import Archive, Watermark
 from profiler.model.errors import Failure
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
@@ -29,17 +30,22 @@ from profiler.sources.feed import Lines
 
 KEEP_ITERATIONS = 10_000
 _SETTINGS = Settings(ordered=False, keep_iterations=KEEP_ITERATIONS)
+_LOOK_SECONDS = 1.0
+_LOOK_SHARE = (
+    0.02  # of a core at most, since an iteration of many thousand calls takes long to read
+)
 
 log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    def __init__(self, outputs: Outputs, started: float) -> None:
-        self.core = Core(_SETTINGS)
+    def __init__(self, outputs: RunOutputs, started: float) -> None:
+        self.core = Core(_SETTINGS, started=started)
+        self._next_look = 0.0
         self.metrics = Metrics()
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
         self._input = Input()
-        self._commentary = Commentary()
+        self._logger = RunLogger()
         self._states: dict[Signal, SignalState] = {}
 
         self._exports = self._export_queue() if otlp.endpoint_is_set() else None
@@ -55,7 +61,7 @@ class Pipeline:
 
     def take(self, item: Observation | Tick) -> None:
         if isinstance(item, Target | SignalState):
-            self._commentary.news(item)
+            self._logger.news(item)
             if isinstance(item, SignalState):
                 self._states[item.signal] = item
         if self._recorder and not isinstance(item, Tick):
@@ -64,14 +70,16 @@ class Pipeline:
         try:  # Not `guard`, which would cost more than most log records do.
             sealed = self.core.feed(item)
         except Exception as error:
-            self.fault("judging", error)
+            self.fault("diagnosing", error)
         else:
             self._publish(sealed)
+        if isinstance(item, Tick) and time.monotonic() >= self._next_look:
+            self._look()
 
     def take_lines(self, read: Lines) -> None:
         lines = self._input.lines + len(read.lines)
         self._input = Input(lines, self._input.unparsed_lines + read.unparsed, read.form)
-        self._commentary.reading(self._input)
+        self._logger.reading(self._input)
         if self._recorder:
             with self.guard("recording"):
                 self._recorder.write_lines(read.lines, read.until, read.writer)
@@ -81,7 +89,7 @@ class Pipeline:
 
     def start_over(self, time: float) -> None:
         """A core's time never goes back, and all that this one knows is the signals' states."""
-        self.core = Core(_SETTINGS)
+        self.core = Core(_SETTINGS, started=time)
         for state in self._states.values():
             self.core.feed(replace(state, time=time))
 
@@ -90,7 +98,7 @@ class Pipeline:
 
     def fault(self, place: str, error: Exception) -> None:
         self.drop("faults")
-        self._commentary.fault(place, error)
+        self._logger.fault(place, error)
 
     @contextmanager
     def guard(self, place: str) -> Iterator[None]:
@@ -103,10 +111,15 @@ class Pipeline:
         return self.core.overdue
 
     def status(self) -> Status:
-        return self.core.status()
+        status = self.core.status()
+        if status.now:
+            self._logger.now(status.now)
+        return status
 
     def report(self) -> Report:
-        return self.core.report(self._input)
+        report = self.core.report(self._input)
+        self._logger.now(report.now)
+        return report
 
     def refresh_gauges(self) -> None:
         with self.guard("reading the status"):
@@ -114,7 +127,7 @@ class Pipeline:
 
     def close(self, deadline: float) -> None:
         """Seals what is open and sends what is queued, until that monotonic time."""
-        with self.guard("judging"):
+        with self.guard("diagnosing"):
             # The next run finds a node add again and sees it end, under the same id.
             self._publish([each for each in self.core.finish() if not _is_under_way(each)])
         if self._exports and (left := self._exports.flush(deadline)):
@@ -124,6 +137,14 @@ class Pipeline:
         elif self._archive:
             with suppress(Failure):
                 self._archive.close()
+
+    def _look(self) -> None:
+        """Keeps the log up with now when nobody asks. Whoever does ask updates the log too."""
+        began = time.monotonic()
+        with self.guard("diagnosing"):
+            self._logger.now(self.core.now())
+        ended = time.monotonic()
+        self._next_look = ended + max(_LOOK_SECONDS, (ended - began) / _LOOK_SHARE)
 
     def _export_queue(self) -> Outbox:
         return Outbox(
@@ -138,10 +159,9 @@ class Pipeline:
             is_new, trace = False, None
             with self.guard("counting"):
                 if is_new := self._watermark.is_new(sealed):
-                    self._commentary.verdict(sealed)
                     self.metrics.observe(sealed)
                 else:
-                    self._commentary.history(sealed)
+                    self._logger.history(sealed)
             with self.guard("building a trace"):
                 trace = self.core.trace(sealed)
             if trace:

@@ -12,7 +12,7 @@ import aiohttp
 
 from profiler.live.clients import Clients, clients_for
 from profiler.live.following import Follower
-from profiler.live.options import Outputs, Where
+from profiler.live.options import RunOutputs, Where
 from profiler.live.pipeline import Pipeline
 from profiler.live.tasks import Tasks
 from profiler.live.web import serving
@@ -26,7 +26,7 @@ _FLUSH_SECONDS = 3.0  # which leaves time to exit within five
 log = logging.getLogger(__name__)
 
 
-async def serve(where: Where, outputs: Outputs, tap_socket: Path | None, started: float) -> None:
+async def serve(where: Where, outputs: RunOutputs, tap_socket: Path | None, started: float) -> None:
     """Raises Failure only while it starts."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -8,7 +8,7 @@ from pathlib import Path
 from profiler.live.options import Retention
 from profiler.model import names
 from profiler.model.errors import Failure
-from profiler.model.report import Finding, JudgedIteration, Sealed
+from profiler.model.report import DiagnosedIteration, Finding, Sealed
 from profiler.model.timeline import Traffic
 from profiler.model.trace import Trace
 from profiler.sinks.store import Store
@@ -81,4 +81,4 @@ class Watermark:
 
 def _moment(sealed: Sealed) -> float:
     """An iteration's start is the same in every reading. Its end depends on the signals at hand."""
-    return sealed.iteration.start if isinstance(sealed, JudgedIteration) else sealed.end
+    return sealed.iteration.start if isinstance(sealed, DiagnosedIteration) else sealed.end

@@ -10,6 +10,8 @@ Basis = Literal["measured", "inferred", "lower-bound"]
 
 
 class Figure(Struct, frozen=True, gc=False):
+    """A length of time, and how it is known."""
+
     seconds: float
     basis: Basis
 

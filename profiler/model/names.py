@@ -16,7 +16,9 @@ EVIDENCE = "evidence"  # a span event
 NODE_ADD_STAGES = ("decide", "provision", "become-ready", "clear-taints", "schedule", "start-pod")
 
 # Attributes. The reference page is made from these lines.
-CAUSE = "autoscaler.cause"  # The cause's id. On iterations and findings
+CAUSE = "autoscaler.cause"  # The gravest cause's id. On iterations and findings
+CAUSES = "autoscaler.causes"  # That id, those of an iteration's other problems, and what it did
+ALSO = "autoscaler.also.{}"  # True for each of those others, since Jaeger cannot search an array
 IDLE = "autoscaler.idle"  # True if no node was added or removed
 SUMMARY = "autoscaler.summary"  # The verdict in a sentence. On every root
 BASIS = "autoscaler.basis"  # How the span's length is known: measured, inferred or lower-bound

@@ -79,6 +79,13 @@ class Target(Struct, frozen=True, tag="target"):
     container: str = ""
 
 
+class NoReplica(Struct, frozen=True, tag="no-replica"):
+    """The autoscaler's pods were listed, and there is none to follow."""
+
+    time: float
+    wanted: str = ""  # the selector or the name that they were listed by
+
+
 class SignalState(Struct, frozen=True, tag="signal"):
     """A live source came up or went down. One that is down is a blind spot."""
 
@@ -95,4 +102,6 @@ class Tick(Struct, frozen=True):
     time: float
 
 
-Observation = LogRecord | Scrape | ObjectEvent | StackDump | TappedCall | Target | SignalState
+Observation = (
+    LogRecord | Scrape | ObjectEvent | StackDump | TappedCall | Target | NoReplica | SignalState
+)

@@ -9,15 +9,24 @@ from profiler.model.observations import Signal
 from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traffic
 
 Confidence = Literal["proven", "likely", "possible"]
-SubjectKind = Literal["node-group", "node", "pod", "resource", "call", "function", "replica"]
+SubjectKind = Literal[
+    "autoscaler", "node-group", "workload", "node", "pod", "resource", "call", "function", "replica"
+]
 
 
 class Subject(Struct, frozen=True, gc=False):
+    """A thing that a finding is about."""
+
     kind: SubjectKind
-    name: str
+    name: str  # empty where no signal names it
+
+
+AUTOSCALER = Subject("autoscaler", "cluster-autoscaler")
 
 
 class Finding(Struct, frozen=True):
+    """One problem over time: a cause and its subject. What was normal is listed as one too."""
+
     cause: str
     title: str
     tier: int  # 1 to 5 are problems, 6 is normal, 7 is unknown
@@ -25,26 +34,45 @@ class Finding(Struct, frozen=True):
     harmless: bool
     summary: str
     advice: str  # commands and flags stand in `backticks`
-    subjects: tuple[Subject, ...]
+    subjects: tuple[Subject, ...]  # all that it names: what to fix, and what is affected
     start: float
     end: float
     iteration_count: int
     evidence: tuple[Evidence, ...]
-    ongoing: bool  # it still held when the input ended
+    ongoing: bool  # it is still open
     trace_id: str | None  # a trace that shows it
+    subject: Subject = AUTOSCALER  # the thing to fix
+
+
+class Now(Struct, frozen=True):
+    """What holds at the present or, for a saved input, at its last moment."""
+
+    time: float
+    cause: str  # the gravest open problem's, else what the loop last did
+    confidence: Confidence
+    summary: str
+    since: float  # when that problem last began or, with none open, since when there has been none
+    problems: tuple[Finding, ...]  # the open ones, gravest first
+    advice: str
 
 
 class RuledOut(Struct, frozen=True):
+    """A usual suspect, and the evidence against it."""
+
     cause: str
     because: str
 
 
 class BlindSpot(Struct, frozen=True):
+    """What the signals cannot show, and how to make them show it."""
+
     missing: str
     fix: str
 
 
 class Autoscaler(Struct, frozen=True):
+    """The version and the settings of the autoscaler's latest process."""
+
     version: str | None = None
     scan_interval_seconds: float | None = None
     scan_interval_basis: Basis | None = None
@@ -54,6 +82,8 @@ class Autoscaler(Struct, frozen=True):
 
 
 class Input(Struct, frozen=True):
+    """How much log was read, and in what form."""
+
     lines: int = 0
     unparsed_lines: int = 0
     form: str = ""
@@ -72,6 +102,7 @@ class IterationRow(Struct, frozen=True, gc=False):
     trace_id: str
     pending_pods: int | None
     summary: str
+    causes: tuple[str, ...] = ()  # each of its problems, and what it did
 
 
 class WhatIf(Struct, frozen=True):
@@ -83,12 +114,16 @@ class WhatIf(Struct, frozen=True):
 
 
 class Throttling(Struct, frozen=True):
+    """What the client-side limit cost, and what another would."""
+
     delay: Figure  # to the loop, over all iterations
     what_if: tuple[WhatIf, ...]  # by rising QPS, the present setting first; empty with no delay
     suggested: WhatIf | None  # None where more QPS is not the answer or cannot be set
 
 
 class GroupAnswer(Struct, frozen=True):
+    """Why one node group does not help a pod."""
+
     node_group: str
     cause: str
     reason: str
@@ -106,7 +141,10 @@ class PodAnswer(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """All that `explain` prints and `run` serves."""
+
     schema: int = 1
+    now: Now
     autoscaler: Autoscaler
     headline: Finding
     findings: tuple[Finding, ...]
@@ -122,7 +160,9 @@ class Report(Struct, frozen=True, kw_only=True):
     pod: PodAnswer | None = None
 
 
-class JudgedIteration(Struct, frozen=True):
+class DiagnosedIteration(Struct, frozen=True):
+    """An iteration that is over, with its causes: what its trace and its counts are made from."""
+
     iteration: Iteration
     cause: str
     summary: str
@@ -133,22 +173,25 @@ class JudgedIteration(Struct, frozen=True):
     node_groups: tuple[str, ...]
     evidence: tuple[Evidence, ...]
     trace_id: str
+    causes: tuple[str, ...] = ()  # each of its problems, and what it did
 
     @property
     def end(self) -> float:
         return self.iteration.end
 
 
+JudgedIteration = DiagnosedIteration  # its name in release 0.1
+
 # What the core gives out, once each. A Finding is a problem that has no sealed iteration; it comes
 # when it opens and then once a minute, each time with a new `trace_id`.
-Sealed = JudgedIteration | Startup | Traffic | NodeAdd | Finding
+Sealed = DiagnosedIteration | Startup | Traffic | NodeAdd | Finding
 
 
 class Status(Struct, frozen=True):
     """The present, for gauges and annotations."""
 
     time: float
-    cause: str
+    cause: str  # that of `now`
     episodes: tuple[Finding, ...]  # open problems; `start` is that of the present episode
     autoscaler: Autoscaler
     leader: bool | None
@@ -157,3 +200,4 @@ class Status(Struct, frozen=True):
     suggested: WhatIf | None
     node_adds: tuple[NodeAdd, ...]  # in progress
     signals: dict[Signal, bool]  # those that were seen or tried, and whether each is up
+    now: Now | None = None

@@ -4,6 +4,8 @@ from msgspec import Struct
 
 
 class Settings(Struct, frozen=True, kw_only=True):
+    """The thresholds and the bounds that one core works with."""
+
     slow_seconds: float = 2.0  # an iteration is slow from here
     stall_seconds: float = 60.0  # and stalled after so long with no progress
     keep_iterations: int | None = None  # rows kept for the report; None keeps all

@@ -58,6 +58,8 @@ class TimeSplit(Struct, frozen=True, gc=False):
 
 
 class Iteration(Struct, frozen=True):
+    """One run of the main loop, without the sleep after it."""
+
     start: float
     duration: Figure
     throttle: Figure | None  # the limiter's delay to the loop
@@ -91,6 +93,8 @@ class Traffic(Struct, frozen=True):
 
 
 class Moments(Struct, frozen=True):
+    """When a node add passed each of its steps. Any may be unknown."""
+
     pod_pending: float | None = None
     requested: float | None = None
     registered: float | None = None
@@ -101,6 +105,8 @@ class Moments(Struct, frozen=True):
 
 
 class NodeAdd(Struct, frozen=True):
+    """One requested node, from the pod that needed it to that pod's start."""
+
     node: str | None
     node_group: str
     pods: tuple[str, ...]  # NS/NAME

@@ -9,17 +9,23 @@ Attributes = dict[str, Value]
 
 
 class SpanEvent(Struct, frozen=True):
+    """A moment within a span, such as a line of evidence."""
+
     name: str
     time: float
     attributes: Attributes
 
 
 class Link(Struct, frozen=True):
+    """Points from a span to one in another trace."""
+
     trace_id: str
     span_id: str
 
 
 class Span(Struct, frozen=True, omit_defaults=True):
+    """A timed part of a trace."""
+
     span_id: str  # 16 hex digits
     parent_id: str | None
     name: str
@@ -33,6 +39,8 @@ class Span(Struct, frozen=True, omit_defaults=True):
 
 
 class Trace(Struct, frozen=True):
+    """A root span with all that lies under it."""
+
     trace_id: str  # 32 hex digits
     resource: Attributes
     spans: tuple[Span, ...]  # the root first, and each parent before its children

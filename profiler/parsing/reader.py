@@ -1,11 +1,12 @@
 """Any observation to its facts."""
 
 from profiler.model.facts.api import Failed, Responded, Tapped, Waited
-from profiler.model.facts.loop import Cut, Fact, Heard
-from profiler.model.facts.process import FlagSet, HandedOver
+from profiler.model.facts.loop import Fact, LinesMissing, OtherLine
+from profiler.model.facts.process import FlagSet, Following, HandedOver, ReplicaSeen, SignalChanged
 from profiler.model.figures import Evidence
 from profiler.model.observations import (
     LogRecord,
+    NoReplica,
     ObjectEvent,
     Observation,
     Scrape,
@@ -20,8 +21,13 @@ from profiler.parsing.records import RecordReader
 from profiler.parsing.requests import read_request
 from profiler.parsing.stacks import read_stacks
 
+# These tell of the profiler's sources, and would be the same beside any program.
+_ABOUT_THE_SOURCES = (Following, HandedOver, SignalChanged, LinesMissing)
+
 
 class FactReader:
+    """Turns one autoscaler's observations into facts, in the order in which they come."""
+
     def __init__(self) -> None:
         self.target = Target(0.0)
         self._records = RecordReader()
@@ -44,24 +50,35 @@ class FactReader:
             case TappedCall():
                 fact = _tapped(seen, self._server)
             case Target():
-                fact = self._follow(seen)
-            case SignalState(signal="log", up=False):
-                fact = Cut(Evidence("log", seen.time, f"the log was lost: {seen.problem}"))
+                return self._follow(seen)
+            case NoReplica():
+                at = Evidence("objects", seen.time, f"no pod matches {seen.wanted}")
+                fact = ReplicaSeen(at, "none-found")
+            case SignalState():
+                return _signal_changed(seen)
         return [fact] if fact else []
 
-    def _follow(self, target: Target) -> HandedOver | None:
+    def _follow(self, target: Target) -> list[Fact]:
         before, self.target = self.target, target
+        at = Evidence("objects", target.time, f"now following {target.pod}")
         if before.pod in ("", target.pod):
-            return None
+            return [Following(at, target)]
         self._records = RecordReader()
-        return HandedOver(Evidence("objects", target.time, f"now following {target.pod}"))
+        return [HandedOver(at), Following(at, target)]
 
 
 def is_autoscalers(fact: Fact) -> bool:
     """Whether the fact says more than any program that uses klog would."""
     if isinstance(fact, Failed):
         return fact.step not in ("unknown", "event")
-    return type(fact) not in (Heard, Cut, FlagSet, HandedOver)
+    return type(fact) not in (OtherLine, FlagSet, *_ABOUT_THE_SOURCES)
+
+
+def _signal_changed(state: SignalState) -> list[Fact]:
+    text = f"the {state.signal} signal is {'up' if state.up else f'down: {state.problem}'}"
+    at = Evidence(state.signal, state.time, text)
+    changed = SignalChanged(at, state.signal, state.up)
+    return [changed, LinesMissing(at)] if state.signal == "log" and not state.up else [changed]
 
 
 def _tapped(call: TappedCall, server: str) -> Tapped:

@@ -3,7 +3,7 @@
 import re
 
 from profiler.model.facts.api import Failed
-from profiler.model.facts.loop import Cut, Fact, Heard
+from profiler.model.facts.loop import Fact, LinesMissing, OtherLine
 from profiler.model.facts.process import HandedOver, LeaseWon, Managed
 from profiler.model.figures import Evidence
 from profiler.model.observations import LogRecord
@@ -28,8 +28,8 @@ class RecordReader:
         if fact is None and FATAL.match(message):
             fact = _last_words(at)
         elif fact is None:
-            fact = failure("unknown")(at) if record.level == "E" else Heard(at)
-        facts = [Cut(at), fact] if record.after_cut else [fact]
+            fact = failure("unknown")(at) if record.level == "E" else OtherLine(at)
+        facts = [LinesMissing(at), fact] if record.after_cut else [fact]
         if record.replica:
             facts = self._of_the_leader(record.replica, facts)
         if not self._managed and "aks-" in message and _AKS_POOL.search(message):

@@ -2,7 +2,7 @@
 
 import re
 
-from profiler.model.facts.loop import Place, StackSeen
+from profiler.model.facts.loop import StackSeen, TimeUse
 from profiler.model.figures import Evidence
 from profiler.model.observations import StackDump
 from profiler.parsing import go
@@ -32,7 +32,7 @@ def read_stacks(dump: StackDump) -> StackSeen | None:
     return StackSeen(Evidence("stacks", dump.time, text), place, function)
 
 
-def _place(frames: list[str], *, running: bool) -> Place:
+def _place(frames: list[str], *, running: bool) -> TimeUse:
     joined = "\n".join(frames)
     if running:
         return "computing"

@@ -16,14 +16,18 @@ from profiler.model import names
 from profiler.model.trace import Attributes, Link, Span, SpanEvent, Trace
 from profiler.search.assembly import Part, assemble
 from profiler.search.otlp_json import TracesData
+from profiler.search.pagination import Answer, newest_first
 from profiler.search.query import DAY, Hit, Query, go_duration, rfc3339
 from profiler.search.server import NotFound, Server
-from profiler.search.sweep import Answer, newest_first
 
 TENANT_HEADER = "x-tenant"
 _BEFORE_THE_AUTOSCALER = 1_451_606_400_000_000  # 2016
 _NO_TRACE = re.compile("trace not found|no traces found", re.IGNORECASE)
 
+# What each API calls the tags and the least duration.
+_CLASSIC, _V3 = ("tags", "minDuration"), ("query.attributes", "query.durationMin")
+
+_Tags = dict[str, str]
 _Request = Callable[[], Iterator[Part]]
 _Microseconds = Annotated[int, Meta(ge=0, le=2**53)]
 
@@ -91,7 +95,7 @@ class Jaeger:
     def search(self, query: Query) -> Iterator[Hit]:
         def ask(window: range, page: int) -> list[Answer]:
             # By operation, or any child span that is in the window or slow enough would match.
-            found = (self._find(query, kind, window, page) for kind in query.kinds())
+            found = (self._find(query, kind, tags, window, page) for kind, tags in _searches(query))
             return [_answer(traces, query) for traces in found]
 
         starts = query.starts(_BEFORE_THE_AUTOSCALER, self._now + DAY)
@@ -105,10 +109,10 @@ class Jaeger:
         )
         return next(iter(found), None)
 
-    def _find(self, query: Query, kind: str, window: range, page: int) -> list[Trace]:
+    def _find(self, query: Query, kind: str, tags: _Tags, window: range, page: int) -> list[Trace]:
         return self._either(
-            lambda: self._find_classic(query, kind, window, page),
-            lambda: self._find_v3(query, kind, window, page),
+            lambda: self._find_classic(kind, _narrowing(query, tags, *_CLASSIC), window, page),
+            lambda: self._find_v3(kind, _narrowing(query, tags, *_V3), window, page),
         )
 
     def _either(self, classic: _Request, v3: _Request) -> list[Trace]:
@@ -123,18 +127,20 @@ class Jaeger:
         self._has_classic = False
         return self._either(classic, v3)
 
-    def _find_classic(self, query: Query, kind: str, window: range, page: int) -> Iterator[Part]:
+    def _find_classic(
+        self, kind: str, narrowing: _Tags, window: range, page: int
+    ) -> Iterator[Part]:
         parameters = {
             "service": self._service,
             "operation": kind,
             "start": window.start,
             "end": window.stop,
             "limit": page,
-            **_narrowing(query, tags="tags", min_duration="minDuration"),
+            **narrowing,
         }
         return self._server.get("/api/traces", _ClassicReply, parameters).parts()
 
-    def _find_v3(self, query: Query, kind: str, window: range, page: int) -> Iterator[Part]:
+    def _find_v3(self, kind: str, narrowing: _Tags, window: range, page: int) -> Iterator[Part]:
         parameters: dict[str, object] = {}
         # Before 2.19 only the second spelling is read, and since then it is deprecated.
         for new, old, value in (
@@ -145,14 +151,22 @@ class Jaeger:
             ("searchDepth", "num_traces", page),
         ):
             parameters[f"query.{new}"] = parameters[f"query.{old}"] = value
-        parameters |= _narrowing(query, tags="query.attributes", min_duration="query.durationMin")
+        parameters |= narrowing
         return self._server.get("/api/v3/traces", _V3Reply, parameters).result.parts()
 
 
-def _narrowing(query: Query, *, tags: str, min_duration: str) -> dict[str, str]:
+def _searches(query: Query) -> Iterator[tuple[str, _Tags]]:
+    """Its tags have no "or", so a cause is asked for as the gravest, and as one of the others."""
+    for kind in query.kinds():
+        yield kind, {names.CAUSE: query.cause} if query.cause else {}
+        if query.cause and kind == names.ITERATION:
+            yield kind, {names.ALSO.format(query.cause): "true"}
+
+
+def _narrowing(query: Query, tags: _Tags, tags_name: str, min_duration: str) -> dict[str, str]:
     """One condition for the server to apply. Its Cassandra storage refuses both at once."""
-    if query.cause:
-        return {tags: json.dumps({names.CAUSE: query.cause})}
+    if tags:
+        return {tags_name: json.dumps(tags)}
     return {min_duration: go_duration(query.slower_than)} if query.slower_than else {}
 
 

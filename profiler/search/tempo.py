@@ -8,12 +8,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from profiler.model import names
 from profiler.model.trace import Span, Trace
 from profiler.search.assembly import assemble
 from profiler.search.otlp_json import Attributed, Nanoseconds, TracesData, seconds
+from profiler.search.pagination import PAGE, Answer, newest_first
 from profiler.search.query import DAY, HOUR, SECOND, Hit, Query, go_duration
 from profiler.search.server import NotFound, Server
-from profiler.search.sweep import PAGE, Answer, newest_first
 from profiler.sinks.store import KIND
 
 TENANT_HEADER = "X-Scope-OrgID"
@@ -100,12 +101,19 @@ def traceql(query: Query, service: str) -> str:
         f"resource.service.name = {_string(service)}",
         f"span:name {'=' if len(kinds) == 1 else '=~'} {_string('|'.join(kinds))}",
         # For an array, `=` asks whether any element is equal.
-        *(f"span.{key} = {_string(value)}" for key, value in query.labels() if key != KIND),
+        *(_has(key, value) for key, value in query.labels() if key != KIND),
     ]
     if query.slower_than is not None:
         conditions.append(f"span:duration > {go_duration(query.slower_than)}")
     columns = ", ".join(f"span.{name}" for name in Hit.ATTRIBUTES)
     return f"{{ {' && '.join(conditions)} }} | select({columns}) with (most_recent=true)"
+
+
+def _has(key: str, value: str) -> str:
+    """Traces from release 0.1 have only their gravest cause."""
+    if key != names.CAUSE:
+        return f"span.{key} = {_string(value)}"
+    return f"(span.{key} = {_string(value)} || span.{names.CAUSES} = {_string(value)})"
 
 
 def _string(text: str) -> str:

@@ -8,11 +8,15 @@ from itertools import takewhile
 from statistics import median
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.causes.slow_calls import client_throttled
+from profiler.diagnosis.words import clock as clock
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
 from profiler.model.names import NODE_ADD_STAGES
-from profiler.model.report import Finding, IterationRow, Report
+from profiler.model.report import Finding, IterationRow, Now, Report, RuledOut
 from profiler.model.timeline import NodeAdd, TimeSplit
 
 COMMAND = re.compile(r"(`[^`]+`)")
@@ -35,10 +39,6 @@ class Share(NamedTuple):
     fraction: float
 
 
-def clock(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%H:%M:%S}"
-
-
 def day(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
 
@@ -48,6 +48,68 @@ def period(start: float, end: float) -> str:
     if opening == closing:
         return f"{opening} UTC"
     return f"{opening} to {clock(end) if day(start) == day(end) else closing} UTC"
+
+
+def short_period(finding: Finding, now: float) -> str:
+    """With the day only if that is not today."""
+    whole = period(finding.start, finding.end).removesuffix(" UTC")
+    return whole.replace(f"{day(now)} ", "") if day(finding.start) == day(now) else whole
+
+
+def is_serious(finding: Finding) -> bool:
+    return finding.tier < NORMAL_TIER and not finding.harmless
+
+
+def is_all_well(now: Now) -> bool:
+    return CAUSES[now.cause].tier == NORMAL_TIER
+
+
+def now_title(now: Now) -> str:
+    """Only signals that could show a problem can show that there is none."""
+    if not is_all_well(now):
+        return CAUSES[now.cause].title
+    return "No problem is seen" if now.confidence == "possible" else "Nothing is wrong"
+
+
+def now_extent(now: Now) -> str:
+    since = (
+        clock(now.since)
+        if day(now.since) == day(now.time)
+        else f"{day(now.since)} {clock(now.since)}"
+    )
+    lasted = f" ({duration(now.time - now.since)})" if now.time - now.since >= 1 else ""
+    lead = "No problem since" if is_all_well(now) else "Since"
+    return f"{lead} {since}{lasted}, as of {day(now.time)} {clock(now.time)} UTC"
+
+
+def lead_finding(report: Report) -> Finding:
+    """The one that is told in full: what holds now or, with nothing wrong, the gravest before."""
+    now, headline = report.now, report.headline
+    if is_all_well(now) and is_serious(headline):
+        return headline
+    own = (
+        each
+        for each in (*now.problems, *report.findings)
+        if each.cause == now.cause and each.ongoing
+    )
+    return next(
+        own, replace(headline, cause=now.cause, tier=NORMAL_TIER, evidence=(), ongoing=True)
+    )
+
+
+def first_suspect(report: Report) -> list[RuledOut]:
+    return [each for each in report.ruled_out if each.cause == client_throttled.id]
+
+
+def most_telling_evidence(evidence: Sequence[Evidence], limit: int) -> list[Evidence]:
+    """The longest, in time order: the short lines are those that every iteration prints."""
+    longest = sorted(evidence, key=lambda item: -len(item.text))[:limit]
+    return [item for item in evidence if item in longest]
+
+
+def what_verbose_adds(report: Report) -> str:
+    rows = f"{count(len(report.iterations), 'iteration')}, " if report.iterations else ""
+    return f"--verbose adds {rows}all evidence, findings and figures."
 
 
 def extent(finding: Finding, report: Report) -> str:

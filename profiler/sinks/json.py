@@ -7,7 +7,7 @@ import msgspec
 
 from profiler.model.report import Report
 
-_TIMES = frozenset({"start", "end", "time"})
+_TIMES = frozenset({"start", "end", "time", "since"})
 
 
 def encode(report: Report) -> bytes:

@@ -6,6 +6,7 @@ Forty colours cannot be told apart by eye, so every use also names the cause.
 
 COLOURS = {
     # 1. The loop is not running, or is blind: reds.
+    "autoscaler-absent": "#ff3b5c",
     "standby": "#b87878",
     "lost-leadership": "#f1677b",
     "crash-restart": "#ea2221",

@@ -14,9 +14,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 
 from profiler import __version__
+from profiler.diagnosis.causes.failed_nodes import cause_of_failed_add
 from profiler.model.figures import Basis
 from profiler.model.names import NODE_ADD_STAGES
-from profiler.model.report import Finding, JudgedIteration, Sealed, Status
+from profiler.model.report import DiagnosedIteration, Finding, Sealed, Status
 from profiler.model.timeline import Call, NodeAdd, Origin, Startup, TimeSplit, Traffic
 from profiler.sinks import series
 from profiler.sinks.inert import one_line
@@ -74,7 +75,7 @@ class Metrics:
 
     def observe(self, sealed: Sealed) -> None:
         match sealed:
-            case JudgedIteration():
+            case DiagnosedIteration():
                 self._count_iteration(sealed)
                 self._count_calls(sealed.iteration.calls, sealed.trace_id)
             case Startup():
@@ -128,9 +129,9 @@ class Metrics:
             bases["limiter"] = status.autoscaler.limiter_basis
         yield from ((series.BASIS, (name, basis), 1) for name, basis in bases.items() if basis)
 
-    def _count_iteration(self, judged: JudgedIteration) -> None:
-        iteration, trace_id = judged.iteration, judged.trace_id
-        self._count(series.ITERATIONS, (judged.cause,), 1, trace_id)
+    def _count_iteration(self, diagnosed: DiagnosedIteration) -> None:
+        iteration, trace_id = diagnosed.iteration, diagnosed.trace_id
+        self._count(series.ITERATIONS, (diagnosed.cause,), 1, trace_id)
         self._time(series.ITERATION_DURATION, (), iteration.duration.seconds, trace_id)
         for part, seconds in asdict(iteration.split).items():
             self._count(series.LOOP_TIME, (part,), seconds, trace_id)
@@ -172,7 +173,7 @@ class Metrics:
         if add.outcome == "completed":
             self._time(series.NODE_ADD_DURATION, (group,), add.end - add.start, add.trace_id)
         else:
-            self._last_failures[group, _cause_of_failure(add)] = add.end
+            self._last_failures[group, cause_of_failed_add(add).id] = add.end
 
     def _open_group(self, name: str) -> str:
         """Starts a group's series at 0 while its first add is in flight. Returns its label."""
@@ -219,12 +220,6 @@ def _label(text: str) -> str:
 
 def _exemplar(trace_id: str | None) -> dict[str, str] | None:
     return {"trace_id": trace_id} if trace_id else None
-
-
-def _cause_of_failure(add: NodeAdd) -> str:
-    if add.outcome == "failed":
-        return "group-backoff"
-    return "node-not-ready" if add.node else "node-never-registered"
 
 
 def _state(status: Status) -> Iterator[Reading]:

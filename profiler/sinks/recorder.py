@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from profiler.model.errors import BadInput
 from profiler.model.observations import (
     LogRecord,
+    NoReplica,
     ObjectEvent,
     Observation,
     Scrape,
@@ -33,6 +34,7 @@ _FILES: dict[type, str] = {
     StackDump: "stacks.jsonl",
     TappedCall: "calls.jsonl",
     Target: "signals.jsonl",
+    NoReplica: "signals.jsonl",
     SignalState: "signals.jsonl",
 }
 _CUT = "..."

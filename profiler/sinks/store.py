@@ -214,9 +214,12 @@ class Store:
 def labels_of(root: Span) -> set[Label]:
     """All that a search can ask of a trace, but for its times."""
     labels = {(KIND, root.name)}
-    for key in (names.CAUSE, names.PODS, names.NODE_GROUPS):
-        value = root.attributes.get(key, ())
-        labels.update((key, str(each)) for each in (value if isinstance(value, tuple) else [value]))
+    for key in (names.CAUSE, names.CAUSES, names.PODS, names.NODE_GROUPS):
+        # Every cause is filed under one key, which traces from before `causes` have too.
+        value, label = root.attributes.get(key, ()), names.CAUSE if key == names.CAUSES else key
+        labels.update(
+            (label, str(each)) for each in (value if isinstance(value, tuple) else [value])
+        )
     return labels
 
 

@@ -52,7 +52,7 @@ class LogFile:
                 await backoff.pause()
 
     async def _follow_file(self, file: BinaryIO) -> None:
-        """Returns when the file has been rotated or emptied."""
+        """Returns when the file has been rotated, emptied or deleted."""
         splitter = self._stream.splitter()
         pauses, tail = 0, b""
         while True:
@@ -78,7 +78,8 @@ class LogFile:
         try:
             return not os.path.samestat(self._path.stat(), os.fstat(file.fileno()))
         except FileNotFoundError:
-            return False  # It was moved away, and may be written to until another takes its name.
+            # One that was only moved away may be written to until another takes its name.
+            return os.fstat(file.fileno()).st_nlink == 0
 
     async def _follow_pipe(self, file: BinaryIO) -> None:
         pipe, splitter = asyncio.StreamReader(), self._stream.splitter()

@@ -29,7 +29,7 @@ def log_gap(target: Target, error: SourceError) -> Gap:
     return api_gap(f"the log of {target.namespace}/{target.pod}", access, error)
 
 
-class Place:
+class LogPosition:
     """How far a log has been read.
 
     `sinceTime` has whole seconds, so each request repeats lines, and lines can share a timestamp.
@@ -92,7 +92,7 @@ class PodLog:
         self.target = target
         self._feed, self._health, self._cluster = feed, health, cluster
         self._stream = LogStream(feed, writer=target)
-        self._place = Place(since)
+        self._place = LogPosition(since)
         self._fresh = True
         feed.hold()
 

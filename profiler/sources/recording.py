@@ -13,6 +13,7 @@ import msgspec
 
 from profiler.model.errors import BadInput
 from profiler.model.observations import (
+    NoReplica,
     ObjectEvent,
     Observation,
     Scrape,
@@ -26,7 +27,7 @@ from profiler.sources.files import Tally, read_lines, read_logs
 FORMAT = 1
 LOG = "autoscaler.log"
 _ROWS: dict[str, Any] = {
-    "signals.jsonl": Target | SignalState,
+    "signals.jsonl": Target | NoReplica | SignalState,
     "objects.jsonl": ObjectEvent,
     "calls.jsonl": TappedCall,
     "metrics.jsonl": Scrape,

@@ -1,125 +1,199 @@
 """Builds a period from a slice: the iteration's bounds, its calls, its phases and its delays."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from profiler.model import names
 from profiler.model.facts.api import Responded, Tapped, Waited
 from profiler.model.facts.loop import (
-    Cut,
+    BackgroundLine,
     Fact,
+    LinesMissing,
     PhaseBegan,
-    Routine,
     Sampled,
+    StackSeen,
     Stage,
+    Took,
 )
-from profiler.model.facts.scaling import NonePending
+from profiler.model.facts.scaling import Chosen, NonePending, NoOptions, Resized
 from profiler.model.figures import Figure
-from profiler.model.settings import Settings
-from profiler.model.timeline import Call
-from profiler.timeline import bounds, phases
-from profiler.timeline.cadence import Cadence
+from profiler.model.timeline import Call, Iteration
+from profiler.timeline import bucket, ends, phases, throttle
+from profiler.timeline.bounds import resolve_duration
 from profiler.timeline.calls import gather, in_background
-from profiler.timeline.cluster import Cluster
-from profiler.timeline.drafts import Draft, Slice
-from profiler.timeline.iterations import iteration_of
-from profiler.timeline.node_adds import NodeAdds
-from profiler.timeline.periods import Facts, Period, Visibility
-from profiler.timeline.process import Process
+from profiler.timeline.cluster import ClusterView, ScaleUps
+from profiler.timeline.ids import trace_id
+from profiler.timeline.open_iteration import OpenIteration
+from profiler.timeline.period import Facts, Period, Reached, Scrapes, Silence
+from profiler.timeline.process import ProcessView, Visibility
+from profiler.timeline.split import split_time
+from profiler.timeline.splitter import Slice
 
 _EDGE = 0.01  # signals disagree by this much on when a call was sent
+_ALWAYS_LOGGED = 1.0  # a longer wait is logged at any verbosity, so it says nothing of the rest
 
 
-@dataclass
-class Assembler:
-    settings: Settings
-    cluster: Cluster
-    node_adds: NodeAdds
-    cadence: Cadence = field(default_factory=Cadence)
-    visible: Visibility = field(default_factory=Visibility)
+class Context(NamedTuple):
+    """What was known of the cluster and the process when a slice ended."""
 
-    def period(
-        self, piece: Slice, process: Process, previous: Process | None, now: float
-    ) -> Period:
-        """`now` is the last moment at which the process is known to have lived."""
-        facts, draft = Facts(), piece.draft
-        for fact in piece.facts:
-            facts.setdefault(type(fact), []).append(fact)
-        self._learn_what_is_visible(facts, draft)
-        period = Period(
-            start=min(piece.facts[0].at.time, now) if piece.facts else now,
-            end=now,
-            close=piece.close,
-            facts=facts,
-            idle_calls=[],
-            process=process,
-            previous=previous,
-            cluster=self.cluster,
-            node_adds=self.node_adds,
-            visible=self.visible,
-            interval=self.cadence.seconds(process),
-            slow_from=self.settings.slow_seconds,
-            latest_scrape=facts.last(Sampled),
+    now: float  # the last moment at which the process lived, or would have been heard
+    process: ProcessView
+    cluster: ClusterView
+    scale_ups: ScaleUps
+    silences: tuple[Silence, ...]
+    slow_from: float
+
+
+def period_of(piece: Slice, context: Context) -> Period:
+    """Its `process` also has what the slice shows of the log's verbosity and the scan interval."""
+    facts, process, now = Facts(piece.facts), context.process, context.now
+    if (visible := _visibility(process.visible, facts, piece.iteration)) != process.visible:
+        process = replace(process, visible=visible)
+    period = Period(
+        start=min(piece.facts[0].at.time, now) if piece.facts else now,
+        end=now,
+        close=piece.close,
+        facts=facts,
+        cluster=context.cluster,
+        scale_ups=context.scale_ups,
+        process=process,
+        scrapes=Scrapes(facts.last(Sampled)),
+        idle_calls=(),
+        slow_from=context.slow_from,
+        silences=context.silences,
+    )
+    if piece.iteration:
+        return _with_iteration(period, piece.iteration, piece.facts)
+    calls = gather(piece.facts, None, log_shows_calls=visible.logged_calls)
+    return replace(period, idle_calls=tuple(calls))
+
+
+def _visibility(known: Visibility, facts: Facts, opened: OpenIteration | None) -> Visibility:
+    phase_lines = PhaseBegan in facts or NonePending in facts
+    at_v4 = opened is not None and opened.start_line is not None
+    tells = (
+        opened is not None and at_v4 and opened.stage > Stage.FILTER and not opened.lines_missing
+    )
+    return Visibility(
+        log=known.log
+        or any(facts.of(kind)[0].at.source == "log" for kind in facts.kinds - {LinesMissing}),
+        waits=known.waits or at_v4 or any(w.seconds < _ALWAYS_LOGGED for w in facts.of(Waited)),
+        logged_calls=known.logged_calls or Responded in facts,
+        tapped_calls=known.tapped_calls or Tapped in facts,
+        routine=known.routine or BackgroundLine in facts or phase_lines,
+        filtered=not phase_lines if tells else known.filtered,
+    )
+
+
+def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) -> Period:
+    process, next_start = period.process, opened.next_start
+    during = opened.start.time - _EDGE, next_start or period.end
+    calls = gather(facts, during, log_shows_calls=process.visible.logged_calls)
+    activity = ends.activity_of(opened, calls)
+    whole = opened.start_observed and opened.start.exact and not opened.lines_missing
+    if next_start is not None and whole:
+        process = replace(process, cadence=process.cadence.with_sleep(next_start - activity.last))
+
+    start = ends.sharpened_start(opened, activity)
+    duration = resolve_duration(ends.end_claims(opened, activity, facts, process.scan_seconds))
+    silences = period.silences
+    if activity.wrote_status:
+        # Only the calls show that it had finished, so it was the next iteration that did not come.
+        silences = tuple(each if each.over else replace(each, stage=None) for each in silences)
+    elif period.close != "over":
+        duration = Figure(max(duration.seconds, _ran_until(period, opened) - start), "lower-bound")
+    end = start + duration.seconds
+
+    lines = [fact for fact in facts if fact.stage]
+    # A next start that gives no duration came too late to be the next.
+    skipped = whole and next_start and not opened.next_trigger and duration.basis == "lower-bound"
+    around = None if opened.scrapes.shared else opened.scrapes.around
+    inside, outside = list[Call](), list[Call]()
+    for call in calls:
+        own = call.origin == "loop" and start - _EDGE <= call.start <= max(
+            end + _EDGE, activity.last
         )
-        if draft is None:
-            period.idle_calls = gather(piece.facts, None, log_shows_calls=self.visible.logged_calls)
+        if own or (call.origin == "background" and start <= call.start < end):
+            inside.append(call)
         else:
-            self._add_iteration(period, draft, piece.facts)
-        return period
+            outside.append(in_background(call))
+    period = replace(
+        period,
+        start=start,
+        end=end,
+        process=process,
+        silences=silences,
+        idle_calls=tuple(outside),
+        scrapes=Scrapes(period.scrapes.latest, around, phases.timed(*around) if around else None),
+        reached=Reached(
+            opened.start_observed,
+            opened.start_line,
+            lines[-1] if lines else None,
+            opened.stage,
+            lines_missing=opened.lines_missing or bool(skipped and opened.start_line),
+            wrote_status=activity.wrote_status is not None,
+        ),
+        trace_id=trace_id(process.target.pod, names.ITERATION, start)
+        if opened.start_observed
+        else None,
+    )
+    return replace(period, iteration=_iteration(period, duration, inside, lines))
 
-    def _learn_what_is_visible(self, facts: Facts, draft: Draft | None) -> None:
-        visible = self.visible
-        visible.log |= any(
-            of_a_kind[0].at.source == "log" and kind is not Cut for kind, of_a_kind in facts.items()
-        )
-        visible.logged_calls |= Responded in facts
-        visible.tapped_calls |= Tapped in facts
-        visible.routine |= Routine in facts or PhaseBegan in facts or NonePending in facts
-        visible.waits |= any(wait.seconds < 1 for wait in facts.of(Waited))
-        if draft and draft.start_line:
-            visible.waits = True
-            if draft.stage > Stage.FILTER and not draft.cut:
-                visible.filtered = PhaseBegan not in facts and NonePending not in facts
 
-    def _add_iteration(self, period: Period, draft: Draft, facts: list[Fact]) -> None:
-        during = draft.start - _EDGE, draft.next_start or period.end
-        calls = gather(facts, during, log_shows_calls=self.visible.logged_calls)
-        activity = bounds.activity_of(draft, calls)
-        if draft.next_start is not None and draft.marked and draft.exact and not draft.cut:
-            self.cadence.note_sleep(draft.next_start - activity.last)
-            period.interval = self.cadence.seconds(period.process)
-        start = bounds.start_of(draft, activity)
-        duration = bounds.duration_of(draft, activity, facts, period.interval)
-        if period.close != "over" and not activity.wrote_status:
-            until = self._check_for_a_stall(period, draft, activity) or start
-            duration = Figure(max(duration.seconds, until - start), "lower-bound")
+def _ran_until(period: Period, opened: OpenIteration) -> float:
+    """The last moment at which an open iteration is known not to have ended."""
+    if period.silence and period.stalled:
+        return period.silence.end
+    scrape = period.scrapes.latest
+    counted = opened.start_observed and not opened.scrapes.may_be_over
+    return scrape.at.time if scrape and counted else opened.start.time
 
-        lines = [fact for fact in facts if fact.stage]
-        period.start, period.end = start, start + duration.seconds
-        period.marked, period.stage = draft.marked, draft.stage
-        period.cut = draft.cut or bounds.lines_are_missing(draft, duration)
-        period.start_line, period.last_line = draft.start_line, lines[-1] if lines else None
-        period.wrote_status = activity.wrote_status is not None
-        if draft.scrapes and not draft.shares_scrapes:
-            period.scrapes, period.timers = draft.scrapes, phases.timed(*draft.scrapes)
 
-        def is_inside(call: Call) -> bool:
-            if call.origin == "background":
-                return period.start <= call.start < period.end
-            return period.start - _EDGE <= call.start <= max(period.end + _EDGE, activity.last)
+def _iteration(
+    period: Period, duration: Figure, calls: list[Call], lines: Sequence[Fact]
+) -> Iteration:
+    """`calls` were sent while it ran, and `lines` are the loop's own."""
+    facts, visible, span = period.facts, period.process.visible, (period.start, period.end)
+    if visible.calls and not visible.waits:
+        limiter = bucket.configured(period.process)
+        calls = throttle.with_spaced_waits(calls, limiter.qps if limiter else None)
+    own = [call for call in calls if call.origin == "loop"]
+    delay = throttle.delay(
+        [*calls, *period.idle_calls],
+        span,
+        period.scrapes.around,
+        waits_visible=visible.waits and bool(lines),
+        calls_visible=visible.calls,
+    )
+    timers = {took.function: took.seconds for took in facts.of(Took)} | (
+        period.scrapes.timers or {}
+    )
+    # What follows the last line of a finished iteration may be the write of its status.
+    last_seen = max((call.end or call.start for call in own), default=period.start)
+    last_work = next(
+        (call.start for call in own if call.request.resource == "configmaps"),
+        last_seen if period.close == "over" else period.end,
+    )
+    has_phases = period.reached.start_observed or timers
+    laid_out = phases.lay_out(span, _marks(lines), timers, last_work) if has_phases else ()
+    binpacked, resized = facts.first(Chosen) or facts.first(NoOptions), facts.first(Resized)
+    split = split_time(
+        span,
+        delay,
+        own,
+        laid_out,
+        scrapes=period.scrapes.around,
+        stacks=[stack for stack in facts.of(StackSeen) if span[0] <= stack.at.time <= span[1]],
+        binpacked=binpacked.at.time if binpacked else None,
+        resized=resized.at.time if resized else None,
+    )
+    call_count = len(own) if visible.calls else None
+    return Iteration(period.start, duration, delay, laid_out, tuple(calls), call_count, split)
 
-        period.idle_calls = [in_background(call) for call in calls if not is_inside(call)]
-        inside = [call for call in calls if is_inside(call)]
-        period.iteration = iteration_of(period, duration, inside, lines)
 
-    def _check_for_a_stall(
-        self, period: Period, draft: Draft, activity: bounds.Activity
-    ) -> float | None:
-        """Returns the last moment at which the open iteration is known to have been running."""
-        scrape = period.latest_scrape
-        period.quiet = max(0.0, period.end - activity.last)
-        patience = self.settings.stall_seconds + period.interval * bounds.may_be_asleep(
-            draft, scrape
-        )
-        would_show = draft.marked or NonePending in period.facts
-        blind = draft.cut and not bounds.running_at(draft, scrape)
-        period.stalled = period.quiet >= patience and would_show and not blind
-        return period.end if period.stalled else bounds.running_at(draft, scrape)
+def _marks(lines: Sequence[Fact]) -> phases.Marks:
+    first = {line.stage: line.at.time for line in reversed(lines)}
+    last = {line.stage: line.at.time for line in lines}
+    return {stage: (first[stage], last[stage]) for stage in last if stage and stage > Stage.ANY}

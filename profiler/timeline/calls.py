@@ -19,6 +19,8 @@ _BACKGROUND = frozenset({"leases", "endpoints", "events", "pods", "pods/eviction
 
 @dataclass(slots=True)
 class _Sighting:
+    """A call while the signals that saw it are still being merged."""
+
     request: Request
     start: float
     end: float | None = None

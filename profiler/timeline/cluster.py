@@ -1,83 +1,149 @@
-"""The cluster as it is now: its nodes, the pods that wait, and the groups' health."""
+"""The cluster's nodes, the pods that wait and the groups' health: now, and a moment ago."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from profiler.model.facts.cluster import GroupStatus, NodeSeen, PodSeen, StatusWritten
-from profiler.model.facts.scaling import Refused
+from profiler.model.facts.scaling import NotTriggerScaleUp
 
-_MOST_REFUSALS = 2000
-_RECALL_SECONDS = 600.0
+_MOST_EVENTS = 2000  # pods whose NotTriggerScaleUp is kept; their replicas say the same
+_MOST_CHANGES = 20_000  # that can be undone; more than that do not come during one iteration
+_STAMP_SECONDS = 1.0  # the API's times are rounded down to a second
 
 
-class Cluster:
-    def __init__(self) -> None:
-        self.stale = False  # a watch is down
-        self.managed = False
-        self.nodes: dict[str, NodeSeen] = {}
-        self.unschedulable: dict[str, PodSeen] = {}
-        self.starting: dict[str, PodSeen] = {}  # bound to a node, and not yet running
-        self.refusals: dict[str, Refused] = {}
-        self.status: StatusWritten | None = None
-        self._heard = False
-        self._unidentified: dict[str, tuple[NodeSeen, float | None]] = {}
+class ScaleUps(Struct, frozen=True):
+    """The nodes that were asked for, as far as the rules need to know them."""
 
-    @property
-    def watched(self) -> bool:
-        return self._heard and not self.stale
+    any_open: bool = False
+    awaited_groups: tuple[str, ...] = ()  # asked before the period, and not yet ready for pods
+    late_nodes: Mapping[str, tuple[NodeSeen, ...]] = {}  # by group: there, but not ready in time
+    traces: Mapping[str, str] = {}  # of the add of each node that came lately
+
+
+class ClusterView(Struct, frozen=True, kw_only=True):
+    """The cluster at one moment. Pods are known by NS/NAME."""
+
+    watched: bool = False  # so a node or a pod that is not here does not exist
+    nodes: Mapping[str, NodeSeen] = {}
+    unschedulable: Mapping[str, PodSeen] = {}
+    starting: Mapping[str, PodSeen] = {}  # bound to a node, and not yet running
+    # An iteration publishes these as it ends, so they are the latest, whatever the moment.
+    not_triggered: Mapping[str, NotTriggerScaleUp] = {}
+    status: StatusWritten | None = None
+    asked_about: PodSeen | None = None  # the pod of `--pod`, even once it runs
 
     @property
     def groups(self) -> tuple[GroupStatus, ...]:
         return self.status.groups if self.status else ()
 
-    def pending_at(self, time: float) -> list[PodSeen]:
-        return [
-            pod
-            for pod in self.unschedulable.values()
-            if pod.at.time <= time or _since(pod) < time - 1
-        ]
 
-    def without_provider_id_at(self, time: float) -> list[NodeSeen]:
-        return [
-            node
-            for node, until in self._unidentified.values()
-            if min(node.at.time, node.created or node.at.time) <= time
-            and (until is None or time < until)
-        ]
+class _Change(NamedTuple):
+    """What it takes to undo one watch event."""
+
+    time: float
+    table: str
+    name: str
+    before: NodeSeen | PodSeen | None
+    held_since: float | None  # by the object's own stamps, if it is new to us
+
+
+class ClusterTracker:
+    """Follows the watches. An iteration is diagnosed seconds after it ran, so this can go back."""
+
+    def __init__(self, asked_about: str | None) -> None:
+        self.nodes: dict[str, NodeSeen] = {}
+        self.unschedulable: dict[str, PodSeen] = {}
+        self._starting: dict[str, PodSeen] = {}
+        self._not_triggered: dict[str, NotTriggerScaleUp] = {}
+        self._status: StatusWritten | None = None
+        self._asked_about = asked_about
+        self._asked_pod: PodSeen | None = None
+        self._has_objects, self._watches_up = False, True
+        self._changes: deque[_Change] = deque(maxlen=_MOST_CHANGES)
+        self._unchanged: ClusterView | None = None
+
+    @property
+    def groups(self) -> tuple[GroupStatus, ...]:
+        return self._status.groups if self._status else ()
+
+    def view(self, time: float) -> ClusterView:
+        if self._changes and self._changes[-1].time > time:
+            return self._undone_until(time)
+        self._unchanged = self._unchanged or self._undone_until(time)
+        return self._unchanged
+
+    def forget_before(self, time: float) -> None:
+        """No earlier view will be asked for."""
+        while self._changes and self._changes[0].time <= time:
+            self._changes.popleft()
+
+    def note_watches(self, *, up: bool) -> None:
+        self._watches_up, self._unchanged = up, None
+
+    def note_status(self, status: StatusWritten) -> None:
+        self._status, self._unchanged = status, None
 
     def note_node(self, node: NodeSeen) -> None:
-        self._heard = True
-        if node.gone:
-            self.nodes.pop(node.name, None)
-        else:
-            self.nodes[node.name] = node
-        if not node.has_provider_id and not node.gone:
-            self._unidentified.setdefault(node.name, (node, None))
-        elif node.name in self._unidentified:
-            first, until = self._unidentified[node.name]
-            self._unidentified[node.name] = first, until or node.at.time
-            self._unidentified = {
-                name: entry
-                for name, entry in self._unidentified.items()
-                if entry[1] is None or entry[1] > node.at.time - _RECALL_SECONDS
-            }
+        self._put("nodes", self.nodes, node, keep=not node.gone, since=node.created)
 
     def note_pod(self, pod: PodSeen) -> None:
-        self._heard = True
-        self.unschedulable.pop(pod.name, None)
-        self.starting.pop(pod.name, None)
+        waits, since = not (pod.gone or pod.started), pod.unschedulable_since
+        unschedulable = waits and not pod.node and since is not None
+        self._put("unschedulable", self.unschedulable, pod, keep=unschedulable, since=since)
+        self._put(
+            "starting", self._starting, pod, keep=waits and bool(pod.node), since=pod.scheduled
+        )
         if pod.node or pod.gone:
-            self.refusals.pop(pod.name, None)
-        if pod.gone or pod.started:
+            self._not_triggered.pop(pod.name, None)
+        if pod.name == self._asked_about:
+            self._asked_pod = pod
+
+    def note_event(self, event: NotTriggerScaleUp) -> None:
+        events, self._unchanged = self._not_triggered, None
+        events.pop(event.pod, None)
+        events[event.pod] = event
+        if len(events) > _MOST_EVENTS:
+            del events[next(iter(events))]
+
+    def _put(
+        self,
+        label: str,
+        table: dict[str, Any],
+        seen: NodeSeen | PodSeen,
+        *,
+        keep: bool,
+        since: float | None,
+    ) -> None:
+        self._has_objects, self._unchanged = True, None
+        before = table.get(seen.name)
+        if keep:
+            table[seen.name] = seen
+        elif table.pop(seen.name, None) is None:
             return
-        if pod.node:
-            self.starting[pod.name] = pod
-        elif pod.unschedulable_since:
-            self.unschedulable[pod.name] = pod
+        self._changes.append(
+            _Change(seen.at.time, label, seen.name, before, None if before else since)
+        )
 
-    def note_refusal(self, refusal: Refused) -> None:
-        self.refusals.pop(refusal.pod, None)
-        self.refusals[refusal.pod] = refusal
-        if len(self.refusals) > _MOST_REFUSALS:
-            del self.refusals[next(iter(self.refusals))]
-
-
-def _since(pod: PodSeen) -> float:
-    return pod.unschedulable_since or pod.at.time
+    def _undone_until(self, time: float) -> ClusterView:
+        tables: dict[str, Any] = {
+            "nodes": dict(self.nodes),
+            "unschedulable": dict(self.unschedulable),
+            "starting": dict(self._starting),
+        }
+        for change in reversed(self._changes):
+            if change.time <= time:
+                break
+            if change.before:
+                tables[change.table][change.name] = change.before
+            elif change.held_since is None or change.held_since + _STAMP_SECONDS > time:
+                tables[change.table].pop(change.name, None)
+        return ClusterView(
+            watched=self._has_objects and self._watches_up,
+            not_triggered=dict(self._not_triggered),
+            status=self._status,
+            asked_about=self._asked_pod,
+            **tables,
+        )

@@ -11,7 +11,8 @@ from profiler.model.facts.scaling import Resized
 from profiler.model.figures import Basis
 from profiler.model.timeline import Moments, NodeAdd, Outcome, Phase
 
-MOST_PODS = 100
+MOST_PODS = 100  # that one trace names
+_AT_ONCE = 2.0  # a watch event so soon after a whole-second stamp tells of that very change
 
 _STARTUP_TAINTS = (
     "node.kubernetes.io/",
@@ -35,6 +36,8 @@ class Order:
 
 @dataclass(slots=True)
 class Add:
+    """A node add that is still being followed."""
+
     order: Order
     trace_id: str
     node: NodeSeen | None = None
@@ -71,7 +74,7 @@ class Add:
         self.outcome = "completed"
         # A taint that no flag names was a start-up taint too, if it goes before any pod comes.
         cleared = before is not None and bool(before.taints - node.taints) and not self.pods
-        watched = before is not None or node.at.time - self.ready < 2
+        watched = before is not None or node.at.time - self.ready < _AT_ONCE
         if cleared or (self.schedulable is None and watched):
             self.schedulable = node.at.time
 
@@ -127,4 +130,4 @@ class Add:
 
 def sharpened(stamp: float | None, seen: float) -> float:
     """The API's stamps are whole seconds. A watch event that follows at once is the better time."""
-    return seen if stamp is None or -1 < seen - stamp < 2 else stamp
+    return seen if stamp is None or -1 < seen - stamp < _AT_ONCE else stamp

@@ -1,7 +1,7 @@
 """Matches requests for nodes to the Nodes that come, first in, first out within a group."""
 
 import re
-from collections import deque
+from itertools import islice
 
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
@@ -9,33 +9,35 @@ from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.facts.loop import Fact, LoopStarted
 from profiler.model.figures import Basis
 from profiler.model.timeline import NodeAdd, Outcome
-from profiler.timeline.cluster import Cluster
+from profiler.timeline.cluster import ClusterTracker, ScaleUps
 from profiler.timeline.ids import trace_id
 from profiler.timeline.node_add import MOST_PODS, Add, Order, sharpened
 
-_MOST_PER_ORDER = 5000
-_MOST_OPEN = 20_000
+_MOST_PER_ORDER = 5000  # the largest cluster that Kubernetes supports
+_MOST_OPEN = 20_000  # bounds the memory, should no request ever end
+_MOST_REMEMBERED = 500  # finished adds whose node can still lead to their trace
 _POD_PATIENCE = 300.0  # a finished node's trace waits so long for a pod to start on it
 _FORGET_SECONDS = 3600.0  # a restart makes the autoscaler forget a request, and say no more of it
 _ECHO_SECONDS = 60.0  # an Event repeats a log line within this time
 
 
 class NodeAdds:
-    def __init__(self, cluster: Cluster) -> None:
+    """Follows each requested node until nothing more will happen to it."""
+
+    def __init__(self, cluster: ClusterTracker) -> None:
         self.open: list[Add] = []
-        self.by_node: dict[str, Add] = {}
-        self.late_nodes: dict[str, list[NodeSeen]] = {}  # by group: there, but not ready in time
-        self.pod = ""  # the autoscaler's, for ids
-        self.startup_taints: tuple[str, ...] = ()
+        self._by_node: dict[str, Add] = {}
+        self._late_nodes: dict[str, tuple[NodeSeen, ...]] = {}
         self._cluster = cluster
-        self._added: deque[tuple[str, str]] = deque(maxlen=500)
+        self._added: dict[str, str] = {}  # the trace of each node whose add has finished
         self._pending: list[scaling.Pending] = []
         self._unfit: set[tuple[str, str]] = set()  # groups, and the pods that do not fit them
         self._sizes: dict[str, int] = {}
         self._orders: dict[str, Order] = {}  # the newest of each group
         self._failures: dict[str, scaling.InstancesFailed] = {}
 
-    def note(self, fact: Fact) -> None:
+    def note(self, fact: Fact, autoscaler_pod: str) -> None:
+        """The pod's name goes into the ids of the traces."""
         match fact:
             case LoopStarted() | scaling.NonePending() | scaling.NoOptions():
                 self._pending, self._unfit = [], set()
@@ -44,7 +46,7 @@ class NodeAdds:
             case scaling.Planned(sizes=sizes):
                 self._sizes |= sizes
             case scaling.Resized():
-                self._order(fact)
+                self._order(fact, autoscaler_pod)
             case scaling.Triggered():
                 self._triggered(fact)
             case scaling.GroupSkipped(group=group, pod=str(pod)):
@@ -69,29 +71,35 @@ class NodeAdds:
             case Failed(step="scale-up"):
                 self._refused(fact)
 
-    def note_node(self, node: NodeSeen) -> None:
+    def note_node(self, node: NodeSeen, startup_taints: tuple[str, ...]) -> None:
         """Before the cluster is told, so that a Node that was already there can be known."""
-        add = self.by_node.get(node.name)
+        add = self._by_node.get(node.name)
         if add is None and node.name not in self._cluster.nodes and not node.gone:
             add = self._match(node)
         if add is None or add.ended:
             return
-        add.note_node(node, self.startup_taints)
+        add.note_node(node, startup_taints)
         if node.gone and add.outcome == "in-progress":
             add.end("failed", node.at.time, "its Node was deleted before it could take pods")
 
     def note_pod(self, pod: PodSeen) -> None:
         """Before the cluster is told, which still knows since when the pod waited."""
-        if pod.node in self.by_node and not pod.per_node:
+        if pod.node in self._by_node and not pod.per_node:
             waited = self._cluster.unschedulable.get(pod.name)
-            self.by_node[pod.node].note_pod(pod, _pending_since(waited) if waited else None)
+            self._by_node[pod.node].note_pod(pod, _pending_since(waited) if waited else None)
 
-    def trace_of(self, node: str | None) -> str | None:
-        """Of its add, if it was added lately."""
-        add = self.by_node.get(node or "")
-        return add.trace_id if add else next((t for name, t in self._added if name == node), None)
+    def view(self, time: float) -> ScaleUps:
+        """As they stood for an iteration that began at this time."""
+        awaited = (
+            add.group
+            for add in self.open
+            if add.requested < time and not add.ended
+            if add.outcome == "in-progress" or (add.schedulable or 0) > time
+        )
+        added = self._added | {node: add.trace_id for node, add in self._by_node.items()}
+        return ScaleUps(bool(self.open), tuple(dict.fromkeys(awaited)), self._late_nodes, added)
 
-    def link(self, resizes: list[scaling.Resized], iteration_trace_id: str) -> None:
+    def link(self, resizes: tuple[scaling.Resized, ...], iteration_trace_id: str) -> None:
         """Tells the orders that the iteration which made them is sealed."""
         for add in self.open if resizes else ():
             if add.order.resized in resizes:
@@ -111,36 +119,39 @@ class NodeAdds:
         self.open = still
         for add in done:
             if add.node:
-                self.by_node.pop(add.node.name, None)
-                self._added.append((add.node.name, add.trace_id))
+                self._by_node.pop(add.node.name, None)
+                self._added[add.node.name] = add.trace_id
+        while len(self._added) > _MOST_REMEMBERED:
+            del self._added[next(iter(self._added))]
         return [add.frozen(now) for add in done]
 
-    def _order(self, resized: scaling.Resized) -> None:
-        group, time = resized.group, resized.at.time
+    def _order(self, resized: scaling.Resized, autoscaler_pod: str) -> None:
+        group = resized.group
         last = self._orders.get(group)
         if last and last.resized.size == resized.size and _is_echo(resized, last.resized):
-            self._fill(last, resized.before)  # with no plan line, only the Event says how many
+            # With no plan line, only the Event says how many.
+            self._fill(last, resized.before, autoscaler_pod)
             return
         before = self._sizes.pop(group, resized.before)
         if before is None and last:
             before = last.resized.size
-        pods = [each.pod for each in self._pending] or [
-            pod.name for pod in self._cluster.pending_at(time)[:MOST_PODS]
-        ]
+        pods = [each.pod for each in self._pending] or list(
+            islice(self._cluster.unschedulable, MOST_PODS)
+        )
         pods = [
             pod for pod in pods if not {(group, pod), (group, pod.partition("/")[2])} & self._unfit
         ]
         waiting = [self._cluster.unschedulable.get(pod) for pod in pods]
         since = min((_pending_since(pod) for pod in waiting if pod), default=None)
         order = self._orders[group] = Order(resized, list(dict.fromkeys(pods)), since)
-        self._fill(order, before)
+        self._fill(order, before, autoscaler_pod)
 
-    def _fill(self, order: Order, before: int | None) -> None:
+    def _fill(self, order: Order, before: int | None, autoscaler_pod: str) -> None:
         """One add for each node of the order, and at least one."""
         resized = order.resized
         count = 1 if before is None else min(_MOST_PER_ORDER, max(1, resized.size - before))
         self.open += [
-            Add(order, trace_id(self.pod, "node-add", resized.at.time, resized.group, place))
+            Add(order, trace_id(autoscaler_pod, "node-add", resized.at.time, resized.group, place))
             for place in range(order.count, count)
         ]
         order.count = max(order.count, count)
@@ -171,7 +182,8 @@ class NodeAdds:
 
     def _timed_out(self, group: str, time: float) -> None:
         if late := self._unfinished(group):
-            self.late_nodes[group] = [add.node for add in late if add.node]
+            nodes = tuple(add.node for add in late if add.node)
+            self._late_nodes = {**self._late_nodes, group: nodes}
             self._end(late, "timed-out", time, "the scale-up timed out")
 
     def _unfinished(self, group: str) -> list[Add]:
@@ -202,7 +214,7 @@ class NodeAdds:
             chosen = chosen or list(oldest.values())
         if not chosen:
             return None
-        add = self.by_node[node.name] = chosen[0]
+        add = self._by_node[node.name] = chosen[0]
         add.match_basis = basis
         return add
 

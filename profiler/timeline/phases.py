@@ -1,9 +1,8 @@
 """Lays out an iteration's phases: lengths from the autoscaler's timers, places from its lines."""
 
-from profiler.model.facts.loop import Sampled, Stage
+from profiler.model.facts.loop import Sampled, Stage, Timer
 from profiler.model.figures import Basis
 from profiler.model.timeline import Phase
-from profiler.timeline.scrapes import NOTHING
 
 # In the order in which they run, each with the stages whose lines it prints.
 _STAGES = {
@@ -29,7 +28,7 @@ def timed(before: Sampled, after: Sampled) -> dict[str, float]:
     return {
         name: max(0.0, timer.seconds - earlier.seconds)
         for name, timer in after.functions.items()
-        if timer.count > (earlier := before.functions.get(name, NOTHING)).count
+        if timer.count > (earlier := before.functions.get(name, Timer(0, 0.0))).count
     }
 
 

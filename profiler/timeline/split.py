@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from profiler.model.facts.loop import Place, Sampled, StackSeen
+from profiler.model.facts.loop import Sampled, StackSeen, TimeUse
 from profiler.model.figures import Figure
 from profiler.model.timeline import Call, Phase, TimeSplit
 from profiler.timeline.calls import began, union
 
-_SUREST_FIRST: tuple[Place, ...] = ("throttle", "retry", "api", "cloud", "computing")
+_SUREST_FIRST: tuple[TimeUse, ...] = ("throttle", "retry", "api", "cloud", "computing")
 _COMPUTING = ("filterOutSchedulable", "scaleUp:buildPodEquivalenceGroups", "scaleUp:estimate")
 
 
@@ -24,7 +24,7 @@ def split_time(
 ) -> TimeSplit:
     """`calls` are the loop's. `binpacked` and `resized` are moments of a scale-up."""
     total = span[1] - span[0]
-    claims: dict[Place, float] = {"throttle": throttle.seconds if throttle else 0.0}
+    claims: dict[TimeUse, float] = {"throttle": throttle.seconds if throttle else 0.0}
     if calls or scrapes:
         claims["retry"] = union(_sleeps(calls), *span)
         claims["api"] = union(((call.start, call.end) for call in calls if call.end), *span)
@@ -63,20 +63,20 @@ def _sleeps(calls: list[Call]) -> list[tuple[float, float]]:
     return sleeps
 
 
-def _claim_requests(claims: dict[Place, float], scrapes: tuple[Sampled, Sampled]) -> None:
+def _claim_requests(claims: dict[TimeUse, float], scrapes: tuple[Sampled, Sampled]) -> None:
     """client-go times a request with its waits and its retries."""
     before, after = scrapes
     if before.requests and after.requests and before.limiter and after.limiter:
         waits = after.limiter.seconds - before.limiter.seconds
         rest = after.requests.seconds - before.requests.seconds - waits - claims["retry"]
-        place: Place = (
+        place: TimeUse = (
             "retry" if after.rejected > before.rejected and not claims["retry"] else "api"
         )
         claims[place] = max(0.0, rest)
 
 
 def _claim_phases(
-    claims: dict[Place, float],
+    claims: dict[TimeUse, float],
     calls: list[Call],
     phases: tuple[Phase, ...],
     binpacked: float | None,

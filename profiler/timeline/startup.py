@@ -5,11 +5,11 @@ from itertools import pairwise
 from profiler.model.timeline import Call, Phase, Startup
 from profiler.timeline.calls import began
 from profiler.timeline.ids import trace_id
-from profiler.timeline.process import Process
+from profiler.timeline.process import ProcessView
 
 
 def startup_of(
-    process: Process, started: float, end: float, calls: list[Call], *, looped: bool, pod: str
+    process: ProcessView, started: float, end: float, calls: list[Call], *, looped: bool
 ) -> Startup:
     """Once elected, it discovers its provider's groups and fills its caches, then sleeps once."""
     lists = [call for call in calls if call.request.verb == "list"]
@@ -33,5 +33,5 @@ def startup_of(
         for (name, begins), (_, ends) in pairwise([*known, ("", end)])
         if name
     )
-    identity = trace_id(pod, "startup", started)
+    identity = trace_id(process.target.pod, "startup", started)
     return Startup(started, end, process.version, looped, phases, tuple(calls), identity)

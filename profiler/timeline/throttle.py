@@ -16,7 +16,10 @@ from profiler.model.timeline import Call
 from profiler.timeline.calls import began, union
 
 _SHORTEST_RUN = 5  # of evenly spaced sends, before the spacing means anything
-_JITTER = 0.15
+_JITTER = 0.15  # of the spacing: timers and the scheduler move a send by less
+_FINEST_SPACING = 0.005  # 200 QPS: any closer, and a send's own cost hides the limiter
+_MOSTLY = 0.7  # of the gaps are steady; Events take the other tokens
+_IDLE = 0.1  # of the spacing lay between an answer and the next send, so the loop was waiting
 _NOISE = 0.05  # the histogram's sum creeps up even when nobody waits
 
 
@@ -68,7 +71,7 @@ def with_spaced_waits(calls: list[Call], qps: float | None) -> list[Call]:
         earlier, call = calls[before], calls[place]
         tokens = 1 + sum(earlier.start < sent < call.start for sent in sends[:50])
         apart, idle = call.start - earlier.start, call.start - (earlier.end or call.start)
-        if idle > 0.1 * spacing and any(abs(apart / spacing - n) < _JITTER for n in (1, tokens)):
+        if idle > _IDLE * spacing and any(abs(apart / spacing - n) < _JITTER for n in (1, tokens)):
             waited[place] = replace(call, wait=Figure(idle, "inferred"))
     return (
         [waited.get(place, call) for place, call in enumerate(calls)] if len(waited) > 1 else calls
@@ -79,8 +82,8 @@ def _steady_spacing(calls: list[Call]) -> float | None:
     """The spacing at the end of a run of calls, once the burst is spent, if it is steady."""
     tail = calls[-max(_SHORTEST_RUN + 1, len(calls) // 2) :]
     gaps = [later.start - earlier.start for earlier, later in pairwise(tail)]
-    if len(gaps) < _SHORTEST_RUN or (usual := median(gaps)) < 0.005:
+    if len(gaps) < _SHORTEST_RUN or (usual := median(gaps)) < _FINEST_SPACING:
         return None
-    steady = sum(abs(gap / usual - 1) < _JITTER / 2 for gap in gaps) >= 0.7 * len(gaps)
+    steady = sum(abs(gap / usual - 1) < _JITTER / 2 for gap in gaps) >= _MOSTLY * len(gaps)
     busy = median((call.end or call.start) - call.start for call in tail)
     return usual if steady and busy < usual / 2 else None

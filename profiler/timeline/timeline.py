@@ -1,151 +1,268 @@
 """Follows the facts, process after process, and gives out each period when it is over."""
 
+from bisect import bisect_right
+
+from msgspec.structs import replace
+
+from profiler.model.facts import process as told
 from profiler.model.facts import scaling
-from profiler.model.facts.api import Responded, Waited
+from profiler.model.facts.api import Failed, Responded, Tapped, Waited
 from profiler.model.facts.cluster import NodeSeen, PodSeen, StatusWritten
-from profiler.model.facts.loop import Fact, Heard, LoopTriggered, PhaseBegan, Progress, Sampled
-from profiler.model.facts.process import Configured, Exited, FlagSet, Managed
+from profiler.model.facts.loop import (
+    Fact,
+    LinesMissing,
+    LoopStarted,
+    LoopTriggered,
+    OtherLine,
+    PhaseBegan,
+    Progress,
+    Sampled,
+)
 from profiler.model.settings import Settings
-from profiler.timeline.assembly import Assembler
-from profiler.timeline.cluster import Cluster
-from profiler.timeline.drafts import Close, Slice
+from profiler.model.timeline import Call, NodeAdd, Startup, Traffic
+from profiler.timeline import process as processes
+from profiler.timeline.assembly import Context, period_of
+from profiler.timeline.calls import gather
+from profiler.timeline.cluster import ClusterTracker, ClusterView
+from profiler.timeline.liveness import Liveness
 from profiler.timeline.node_adds import NodeAdds
-from profiler.timeline.periods import Period
-from profiler.timeline.process import Process, start_time
-from profiler.timeline.slicer import Slicer
+from profiler.timeline.period import Period, Silence
+from profiler.timeline.process import ProcessView
+from profiler.timeline.splitter import IterationSplitter, Slice
+from profiler.timeline.startup import startup_of
+
+Finished = Period | Startup | Traffic | NodeAdd
 
 # Most facts are of these kinds, which matter only to the iteration that they fall in.
-_PLAIN = frozenset({Progress, PhaseBegan, Heard, Waited, Responded})
+_PLAIN = frozenset({Progress, PhaseBegan, OtherLine, Waited, Responded, Tapped})
+_ABOUT_THE_PROCESS = frozenset(
+    {Sampled, Failed, LoopTriggered, told.Booted, told.FlagSet, told.Configured, told.Exited}
+    | {told.Campaigning, told.LeaseHeld, told.LeaseWon, told.CacheSyncing}
+    | {told.Stopping, told.HandedOver}
+)
+# These change what we know of the surroundings. Most belong to no period.
+_ABOUT_THE_SURROUNDINGS = frozenset(
+    {NodeSeen, PodSeen, told.Following, told.Managed, told.SignalChanged, told.ReplicaSeen}
+    | {told.Exited, scaling.NotTriggerScaleUp, StatusWritten}
+)
 
-_MOST_FACTS = 50_000
-_MOST_FACTS_IDLE = 400
-_IDLE_SECONDS = 300.0
+_MOST_FACTS = 50_000  # of one period; about 20 MB
+_MOST_IDLE_FACTS = 400  # once the loop has been still for minutes, the rest only repeat these
+_IDLE_SECONDS = 300.0  # longer than a start-up, whose calls all go into its trace
+_CLOCK_STEP = 2.0  # starts are logged in order, so one that is this much earlier is a step
 
 
 class Timeline:
+    """Turns facts into periods, start-ups and node adds. Only `feed` and `advance` change it."""
+
     def __init__(self, settings: Settings) -> None:
-        self.cluster = Cluster()
-        self.node_adds = NodeAdds(self.cluster)
-        self.assembler = Assembler(settings, self.cluster, self.node_adds)
-        self.process = Process()
-        self.previous: Process | None = None
-        self.slicer = Slicer([])
-        self.lived = 0.0  # the last time that the process showed life
-        self._last_exit = 0.0
+        self.process = ProcessView()
+        self.clock_stepped_back: float | None = None  # when it was last seen to
+        self._settings = settings
+        self._cluster = ClusterTracker(settings.pod)
+        self._node_adds = NodeAdds(self._cluster)
+        self._splitter = IterationSplitter([])
+        self._liveness = Liveness(settings.stall_seconds)
+        self._startup_is_due = True
+        self._last_exit = self._last_start_line = 0.0
         self._last_end: float | None = None  # of an iteration whose sleep is not yet known
 
-    def feed(self, fact: Fact) -> list[Period]:
-        over: list[Period] = []
-        if type(fact) not in _PLAIN or self.process.ending:
-            if self._concerns_no_period(fact):
-                return over
-            over = self._follow_process(fact)
-            self.node_adds.note(fact)
-        time, process, slicer = fact.at.time, self.process, self.slicer
-        if fact.at.source != "objects" and time > self.lived:
-            self.lived = time
-        if process.ending is None:
-            slicer.feed(fact)
-        else:
-            slicer.facts.append(fact)
-        if type(fact) not in _PLAIN:
-            if process.is_ended_by(fact):
-                return over + self._end_process(fact)
-            process.looped |= bool(slicer.drafts)
-            return over + self.sealed(time)
-        return over + self._overflow() if len(slicer.facts) > _MOST_FACTS else over
+    def feed(self, fact: Fact) -> list[Finished]:
+        kind, at, finished = type(fact), fact.at, list[Finished]()
+        if kind in _ABOUT_THE_SURROUNDINGS and not self._note_surroundings(fact):
+            return finished
+        plain = kind in _PLAIN and self.process.ending is None
+        if not plain:
+            finished = self._follow_process(fact)
+            self._node_adds.note(fact, self.process.target.pod)
+        if at.source != "objects" and kind is not LinesMissing:
+            self._liveness.note_life(at)
+        if self.process.ending:
+            self._splitter.keep(fact)
+            return finished
+        self._splitter.feed(fact)
+        if plain:
+            return self._spill() if len(self._splitter.facts) > _MOST_FACTS else finished
+        if kind in _ABOUT_THE_PROCESS and processes.is_ended(self.process, fact):
+            return finished + self._end_process(fact)
+        return finished + self._seal(at.time)
 
-    def sealed(self, now: float) -> list[Period]:
-        self._learn_the_last_sleep()
-        periods = [self._period(piece, self.lived) for piece in self.slicer.sealed(now)]
-        if periods and not self.slicer.drafts and periods[-1].marked:
-            self._last_end = periods[-1].end
-        return periods + self._overflow()
+    def advance(self, now: float, *, live: bool) -> list[Finished]:
+        """What the mere passing of time finishes. `live` promises that nothing is late."""
+        finished = self._seal(now)
+        self._liveness.advance(now, self.process, self._splitter, live=live)
+        finished += self._spill()
+        return [*finished, *self._node_adds.finished(now)] if self._node_adds.open else finished
 
-    def unsealed(self, alive_until: float, close: Close = "open") -> list[Period]:
-        """The periods that are still open, as they now stand."""
-        return [self._period(piece, alive_until) for piece in self.slicer.rest(close)]
+    def finish(self, now: float) -> list[Finished]:
+        """The input has ended for good, so what is open is given out as it stands."""
+        finished = self._seal(now)
+        finished += self._commit(self._splitter.rest("open"), now)
+        return [*finished, *self._node_adds.drain(now)]
 
-    def _period(self, piece: Slice, now: float) -> Period:
-        period = self.assembler.period(piece, self.process, self.previous, now)
-        period.saw_boot = self.slicer.booted
-        return period
+    def open_periods(self, now: float) -> list[Period]:
+        """Those that are not over, as they now stand."""
+        return self._periods(self._splitter.rest("open"), now)
 
-    def _learn_the_last_sleep(self) -> None:
-        if self._last_end is not None and self.slicer.drafts and self.slicer.drafts[0].marked:
-            draft = self.slicer.drafts[0]
-            self.assembler.cadence.note_sleep(draft.start + (not draft.exact) - self._last_end)
-            self._last_end = None
+    def open_node_adds(self, now: float) -> list[NodeAdd]:
+        return [add.frozen(now) for add in self._node_adds.open]
 
-    def _concerns_no_period(self, fact: Fact) -> bool:
+    def cluster(self, now: float) -> ClusterView:
+        return self._cluster.view(now)
+
+    def is_silent(self, now: float) -> bool:
+        """Whether the loop has yet to start, or has given no sign for too long."""
+        return not self.process.looped or bool(self._silences(now))
+
+    def running_since(self) -> float | None:
+        """The start of an iteration that is known to be under way."""
+        running = self._splitter.running
+        under_way = running and running.start_observed and not running.wrote_status
+        return running.start.time if running and under_way else None
+
+    def _note_surroundings(self, fact: Fact) -> bool:
+        """Returns whether the fact also belongs to a period."""
         match fact:
             case NodeSeen():
-                self.node_adds.note_node(fact)
-                self.cluster.note_node(fact)
+                self._node_adds.note_node(fact, self.process.startup_taints)
+                self._cluster.note_node(fact)
             case PodSeen():
-                self.node_adds.note_pod(fact)
-                self.cluster.note_pod(fact)
-            case Exited(finished=finished):
-                known, self._last_exit = finished == self._last_exit, finished
-                return known  # every update of its Pod repeats the last exit
-            case Managed():
-                self.cluster.managed = True
-            case scaling.Refused():
-                self.cluster.note_refusal(fact)
-                return False
+                self._node_adds.note_pod(fact)
+                self._cluster.note_pod(fact)
+            case scaling.NotTriggerScaleUp():
+                self._cluster.note_event(fact)
+                return True
             case StatusWritten():
-                self.cluster.status = fact
-                return False
+                self._cluster.note_status(fact)
+                return True
+            case told.Exited(finished=finished):
+                is_new, self._last_exit = finished != self._last_exit, finished
+                return is_new  # every update of its Pod repeats the last exit
+            case told.SignalChanged(signal="objects", up=up):
+                self._cluster.note_watches(up=up)
+                self._liveness.note(fact)
             case _:
-                return False
-        return True
+                self.process = processes.with_fact(self.process, fact)
+                self._liveness.note(fact)
+        return False
 
-    def _follow_process(self, fact: Fact) -> list[Period]:
-        over: list[Period] = []
-        # Flags are logged just before the version, so they open the next process.
-        reborn = isinstance(fact, FlagSet) and bool(self.process.ending or self.process.first_life)
-        if reborn or self.process.is_succeeded_by(fact):
-            over = self._end_process(fact) if self.process.ending is None else []
-            self.previous, self.process = self.process, self.process.successor()
-            self.slicer = Slicer(self.slicer.facts)
+    def _follow_process(self, fact: Fact) -> list[Finished]:
+        finished, process, kind = list[Finished](), self.process, type(fact)
+        if kind is LoopStarted:
+            if fact.at.time < self._last_start_line - _CLOCK_STEP:
+                self.clock_stepped_back = fact.at.time
+            self._last_start_line = fact.at.time
+        if kind not in _ABOUT_THE_PROCESS and process.first_life and not process.ending:
+            return finished
+        if processes.is_succeeded(process, fact):
+            finished = [] if process.ending else self._end_process(fact)
+            self.process = processes.successor(self.process)
+            self._splitter = IterationSplitter(self._splitter.facts)
+            self._liveness.restart_count(processes.start_time(fact) or fact.at.time)
+            self._startup_is_due, self._last_end = True, None
+        process, self.process = self.process, processes.with_fact(self.process, fact)
+        if (self.process.started, self.process.won) != (process.started, process.won):
+            self._liveness.restart_count(fact.at.time)
+        # A start that we read of long afterwards does not make the next iteration the first.
+        fresh = isinstance(fact, Sampled) and "main" not in fact.functions
+        if processes.start_time(fact) is not None and (fresh or fact.at.source == "log"):
+            self._splitter.note_boot()
+        return finished
+
+    def _end_process(self, ending: Fact) -> list[Finished]:
+        time = ending.at.time
+        if isinstance(ending, told.Exited):
+            time = min(time, ending.finished + 1)  # the kubelet rounds it down to a second
+            self._liveness.note_death(time)
+        silences = self._silences(time)
+        self.process = replace(self.process, ending=ending)
+        finished = self._commit(self._splitter.rest("exit"), time, silences)
+        self._splitter.clear()
+        self._liveness.restart_count(time)
+        return finished
+
+    def _seal(self, now: float) -> list[Finished]:
+        splitter = self._splitter
+        if not splitter.iterations:
+            return []
+        if not self.process.looped:
+            self.process = replace(self.process, looped=True)
+        if self._last_end is not None and (following := splitter.iterations[0]).start_observed:
+            sleep = following.start.time + (not following.start.exact) - self._last_end
+            self.process = replace(self.process, cadence=self.process.cadence.with_sleep(sleep))
             self._last_end = None
-        process = self.process
-        process.note(fact)
-        if start_time(fact) is not None and not self.slicer.last_start:
-            # A start that we read of long afterwards does not make the next iteration the first.
-            self.slicer.booted |= fact.at.source == "log" or (
-                isinstance(fact, Sampled) and "main" not in fact.functions
-            )
-        if process.first_life is None and (process.campaigning or process.won or fact.stage):
-            process.first_life = fact.at.time
-        if isinstance(fact, LoopTriggered):
-            self.assembler.cadence.note_trigger(fact)
-        elif isinstance(fact, Configured | FlagSet):
-            named = (process.flags.get(flag, "") for flag in ("startup-taint", "ignore-taint"))
-            keys = ",".join(named).replace("[", "").replace("]", "").split(",")
-            self.node_adds.startup_taints = tuple(filter(None, keys))
-        return over
+        return self._commit(slices, now) if (slices := splitter.sealed(now)) else []
 
-    def _end_process(self, ending: Fact) -> list[Period]:
-        self.process.ending = ending
-        if isinstance(ending, Exited):
-            self.lived = min(self.lived, ending.finished + 1)
-        periods = self.unsealed(self.lived, "exit")
-        self.slicer.drafts, self.slicer.facts = [], []
+    def _commit(
+        self, slices: list[Slice], now: float, silences: tuple[Silence, ...] | None = None
+    ) -> list[Finished]:
+        finished: list[Finished] = []
+        for period in self._periods(slices, now, silences):
+            self.process = period.process
+            self._node_adds.link(period.facts.of(scaling.Resized), period.trace_id or "")
+            self._cluster.forget_before(period.start)
+            finished += [*self._outside_iterations(period), period]
+            if period.trace_id and period.close == "over" and not self._splitter.iterations:
+                self._last_end = period.end
+        self._liveness.mark_given()
+        return finished
+
+    def _periods(
+        self, slices: list[Slice], now: float, silences: tuple[Silence, ...] | None = None
+    ) -> list[Period]:
+        periods, process, liveness = list[Period](), self.process, self._liveness
+        silences = self._silences(now) if silences is None else silences
+        for piece in slices:
+            moment = piece.iteration.start.time if piece.iteration else now
+            own = tuple(each for each in silences if each.over or piece.close != "over")
+            context = Context(
+                (liveness.watched_until if piece.close == "open" else liveness.lived) or now,
+                process,
+                self._cluster.view(moment),
+                self._node_adds.view(moment),
+                own if piece is slices[-1] else (),
+                self._settings.slow_seconds,
+            )
+            period = period_of(piece, context)
+            if period.silences:
+                kept = (each for each in period.silences if liveness.was_real(each, period))
+                period = replace(period, silences=tuple(kept))
+            periods.append(period)
+            process = period.process
         return periods
 
-    def _overflow(self) -> list[Period]:
+    def _silences(self, now: float) -> tuple[Silence, ...]:
+        return self._liveness.silences(now, self.process, self._splitter)
+
+    def _outside_iterations(self, period: Period) -> list[Finished]:
+        """The start-up before a process's first period, and calls that belong to no trace."""
+        calls, finished = list(period.idle_calls), list[Finished]()
+        if period.iteration and not period.trace_id:
+            calls += period.iteration.calls
+        if self._startup_is_due:
+            self._startup_is_due, started = False, period.process.started
+            end, looped = period.start if period.iteration else period.end, bool(period.iteration)
+            # A start that lies before all that we saw of the process has nothing to show.
+            if started is not None and started < end and self._splitter.saw_boot:
+                own = [call for call in calls if call.start < end]
+                calls = [call for call in calls if call.start >= end]
+                finished.append(startup_of(period.process, started, end, own, looped=looped))
+        return [*finished, *_traffic(calls)]
+
+    def _spill(self) -> list[Finished]:
         """A standby, or a stall, can last for days. It keeps its first facts and its latest."""
-        facts, drafts = self.slicer.facts, self.slicer.drafts
-        most = _MOST_FACTS
-        if (
-            len(facts) > _MOST_FACTS_IDLE
-            and not drafts
-            and self.lived - facts[0].at.time > _IDLE_SECONDS
-        ):
-            most = _MOST_FACTS_IDLE
-        if len(facts) <= most:
+        splitter = self._splitter
+        facts, first, most = splitter.facts, 0, _MOST_FACTS
+        if _MOST_IDLE_FACTS < len(facts) <= _MOST_FACTS:
+            still_from = max(splitter.last_sign, facts[0].at.time)
+            if facts[-1].at.time - still_from > _IDLE_SECONDS:
+                first = bisect_right(facts, still_from, key=lambda fact: fact.at.time)
+                most = _MOST_IDLE_FACTS
+        if len(facts) - first <= most:
             return []
-        kept = most // 4
-        middle, self.slicer.facts = facts[kept:-kept], facts[:kept] + facts[-kept:]
-        return [self._period(Slice(None, middle, "spill"), middle[-1].at.time)]
+        spilt = splitter.spill(first + most // 4, len(facts) - most // 4)
+        return _traffic(gather(spilt, None, log_shows_calls=self.process.visible.logged_calls))
+
+
+def _traffic(calls: list[Call]) -> list[Finished]:
+    return [Traffic(calls[-1].start, tuple(calls))] if calls else []

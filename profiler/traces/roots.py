@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.words import duration
 from profiler.model import names
 from profiler.model.observations import Target
-from profiler.model.report import Finding, JudgedIteration, Sealed
+from profiler.model.report import DiagnosedIteration, Finding, Sealed
 from profiler.model.timeline import Call, NodeAdd, Phase, Startup
 from profiler.model.trace import Link, Span, Trace
 from profiler.parsing.redact import without_tokens
@@ -21,7 +22,7 @@ _FINDING_SECONDS = 60.0
 
 def trace_of(sealed: Sealed, target: Target, version: str | None) -> Trace | None:
     match sealed:
-        case JudgedIteration():
+        case DiagnosedIteration():
             builder = _iteration(sealed)
         case NodeAdd():
             builder = _node_add(sealed)
@@ -34,8 +35,8 @@ def trace_of(sealed: Sealed, target: Target, version: str | None) -> Trace | Non
     return builder.trace(target, version)
 
 
-def _iteration(judged: JudgedIteration) -> Builder:
-    builder, iteration = Builder(judged.trace_id), judged.iteration
+def _iteration(diagnosed: DiagnosedIteration) -> Builder:
+    builder, iteration = Builder(diagnosed.trace_id), diagnosed.iteration
     own = [call for call in iteration.calls if call.origin == "loop"]
     others = [call for call in iteration.calls if call.origin == "background"]
     root = builder.add(
@@ -43,20 +44,22 @@ def _iteration(judged: JudgedIteration) -> Builder:
         names.ITERATION,
         (iteration.start, iteration.end),
         {
-            names.CAUSE: judged.cause,
-            names.IDLE: judged.idle,
-            names.SUMMARY: judged.summary,
+            names.CAUSE: diagnosed.cause,
+            names.CAUSES: diagnosed.causes,
+            **{names.ALSO.format(cause): True for cause in diagnosed.causes[1:]},
+            names.IDLE: diagnosed.idle,
+            names.SUMMARY: diagnosed.summary,
             names.BASIS: iteration.duration.basis,
             names.THROTTLE_SECONDS: iteration.throttle.seconds if iteration.throttle else None,
             names.THROTTLE_BASIS: iteration.throttle.basis if iteration.throttle else None,
-            names.PENDING_PODS: judged.pending_pods,
-            names.PODS: judged.pods,
-            names.NODE_GROUPS: judged.node_groups,
+            names.PENDING_PODS: diagnosed.pending_pods,
+            names.PODS: diagnosed.pods,
+            names.NODE_GROUPS: diagnosed.node_groups,
             names.CALL_COUNT: iteration.call_count,
             names.OMITTED_CALLS: len(own[MOST_CALLS:]) + len(others[MOST_CALLS:]) or None,
         },
-        error=CAUSES[judged.cause].tier <= 2,
-        evidence=judged.evidence,
+        error=CAUSES[diagnosed.cause].tier <= Tier.ENDS_EARLY,
+        evidence=diagnosed.evidence,
     )
     _add_phases(builder, root, iteration.phases, own)
     if others:
@@ -145,6 +148,7 @@ def _finding(finding: Finding, trace_id: str) -> Builder:
         (max(finding.start, finding.end - _FINDING_SECONDS), finding.end),
         {
             names.CAUSE: finding.cause,
+            names.CAUSES: (finding.cause,),
             names.SUMMARY: finding.summary,
             names.IDLE: True,
             names.BASIS: "lower-bound",

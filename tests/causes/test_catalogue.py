@@ -88,13 +88,13 @@ WORDINGS = [
         "Cluster has no nodes.", "Cluster has no ready nodes.", "Cluster is not ready for autoscaling",
     ]),
     ("Unregistered", {"count": 2}, ["2 unregistered nodes present"]),
-    ("GaveUp", {}, [
+    ("UnregisteredRemoved", {}, [
         "Removing unregistered node aws:///eu-west-1a/i-0abc",
         "Some unregistered nodes were removed, skipping iteration",
         "Some unregistered nodes were removed",
         "Failed to remove node n: node group min size reached, skipping unregistered node removal",
     ]),
-    ("GaveUp", {"group": "g"}, [
+    ("UnregisteredRemoved", {"group": "g"}, [
         "Removing 2 unregistered nodes for node group g",
         "Node group g min size reached, skipping removal of 2 unregistered nodes",
     ]),

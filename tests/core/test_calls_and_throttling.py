@@ -1,6 +1,6 @@
 import pytest
 
-from profiler.model.report import JudgedIteration
+from profiler.model.report import DiagnosedIteration
 from profiler.parsing.requests import read_request
 from profiler.timeline import bucket
 from tests.support import scoring
@@ -10,7 +10,9 @@ from tests.support.replay import replay
 
 def iterations(name, *without):
     return [
-        each.iteration for each in replay(name, without).sealed if isinstance(each, JudgedIteration)
+        each.iteration
+        for each in replay(name, without).sealed
+        if isinstance(each, DiagnosedIteration)
     ]
 
 

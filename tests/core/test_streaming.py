@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from profiler.core import Core
 from profiler.model.observations import LogRecord, ObjectEvent, Scrape, SignalState, Target, Tick
-from profiler.model.report import Finding, JudgedIteration
+from profiler.model.report import DiagnosedIteration, Finding
 from profiler.model.settings import Settings
 from profiler.parsing.catalogue import CATALOGUE
 from profiler.sinks import json
@@ -60,7 +60,7 @@ def test_an_iteration_is_sealed_by_the_scrape_that_counts_it():
     core, delays = Core(), []
     for seen in observations_of("healthy-scale-up"):
         delays += [
-            seen.time - each.end for each in core.feed(seen) if isinstance(each, JudgedIteration)
+            seen.time - each.end for each in core.feed(seen) if isinstance(each, DiagnosedIteration)
         ]
 
     assert len(delays) == 9

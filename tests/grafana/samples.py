@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from profiler.model.figures import Figure
-from profiler.model.report import Autoscaler, Finding, JudgedIteration, Status, Subject
+from profiler.model.report import Autoscaler, DiagnosedIteration, Finding, Status, Subject
 from profiler.model.timeline import Call, Iteration, Moments, NodeAdd, Request, TimeSplit
 
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -20,7 +20,7 @@ def call(
 def iteration(start=100, seconds=1, cause="nothing-to-do", throttle=None, calls=(), **split):
     delay = None if throttle is None else Figure(throttle, "inferred")
     work = Iteration(start, Figure(seconds, "measured"), delay, (), calls, None, TimeSplit(**split))
-    return JudgedIteration(work, cause, "", True, True, None, (), (), (), TRACE_ID)
+    return DiagnosedIteration(work, cause, "", True, True, None, (), (), (), TRACE_ID)
 
 
 def node_add(group="workers", outcome="completed", requested=100, end=160, stages=()):

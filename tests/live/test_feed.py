@@ -10,7 +10,7 @@ from profiler.parsing.logs.limits import MAX_LINE
 from profiler.sources.feed import Health
 from profiler.sources.gaps import Gap
 from profiler.sources.log_stream import LineSplitter, LogStream
-from profiler.sources.pod_log import Place
+from profiler.sources.pod_log import LogPosition
 from tests.live.stand_ins import klog
 
 
@@ -110,7 +110,7 @@ def test_resuming_gives_each_line_once_even_when_lines_share_a_timestamp(steps, 
         seconds, fraction = divmod(nanoseconds := nanoseconds + step, 10**9)
         stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(1e9 + seconds))
         log.append((1e9 + seconds, f"{stamp}.{fraction:09d}Z line {number}"))
-    place, read = Place(None), []
+    place, read = LogPosition(None), []
 
     for stop in [*data.draw(st.lists(st.integers(0, len(log)))), len(log)]:
         served = [line for second, line in log[:stop] if second >= int(place.since or 0)]

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from profiler.live import commentary
-from profiler.live.options import Outputs, Retention
+from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
 from profiler.live.tasks import Tasks
 from profiler.model.observations import Scrape
@@ -17,7 +17,7 @@ from tests.live.stand_ins import idle_iteration, klog, until
 
 @pytest.fixture
 def pipeline():
-    outputs = Outputs(
+    outputs = RunOutputs(
         listen=("127.0.0.1", 0),
         public_report=False,
         store=None,

@@ -11,6 +11,7 @@ from profiler.model.report import (
     GroupAnswer,
     Input,
     IterationRow,
+    Now,
     PodAnswer,
     Report,
     RuledOut,
@@ -87,7 +88,14 @@ def node_add(number=0, seconds=45, **changes):
 def report(of=(), headline=None, others=(), **changes):
     headline = headline or finding()
     options = (WhatIf(5, 10, 40), WhatIf(20, 40, 1.5))
+    still_open = tuple(
+        f for f in (headline, *others) if f.ongoing and f.tier < 6 and not f.harmless
+    )
+    lead = (*still_open, headline if headline.ongoing else finding("nothing-to-do", 6))[0]
     plain = Report(
+        now=Now(
+            lead.end, lead.cause, lead.confidence, lead.summary, lead.start, still_open, lead.advice
+        ),
         autoscaler=Autoscaler("1.31.5", 10, "inferred", 5, 10, "measured"),
         headline=headline,
         findings=(headline, *others),

@@ -18,6 +18,7 @@ from profiler.diagnosis.causes import (
 CAUSES: dict[str, Cause] = {
     each.id: each
     for each in (
+        process.autoscaler_absent,
         process.standby,
         process.lost_leadership,
         process.crash_restart,
@@ -61,3 +62,5 @@ CAUSES: dict[str, Cause] = {
         normal.unknown,
     )
 }
+
+UNKNOWN = normal.unknown

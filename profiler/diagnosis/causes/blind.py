@@ -1,28 +1,30 @@
 """Tier 1: the loop cannot start, cannot see the cluster, or does not move."""
 
-from profiler.diagnosis.cause import AKS_REQUEST, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis import recovery
+from profiler.diagnosis.cause import AKS_REQUEST, Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.causes.process import RESTART
-from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import (
-    any_evidence,
+from profiler.diagnosis.failures import (
     blocks_on_caches,
     decisive,
     failing_informers,
     failures,
+    fatal_error,
     groups_of,
-    last_words,
-    never_looped,
     recurring_error,
-    scraped,
 )
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.progress import any_evidence, never_looped
 from profiler.diagnosis.words import duration, listed, quoted
 from profiler.model.facts.api import Failed, Tapped
-from profiler.model.facts.loop import Routine, StackSeen, Stage
+from profiler.model.facts.loop import StackSeen, Stage
 from profiler.model.facts.scaling import Resized
 from profiler.model.report import Confidence
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period, Silence
 
-_SYNC_SECONDS = 45.0
+_SYNC_SECONDS = 45.0  # even a large cluster's lists take less
+_UNANSWERED = {0, 502, 503, 504}  # the tap answers 502 for an upstream that is not there
 _DOING = {
     Stage.FILTER: "while filtering pods",
     Stage.SCALE_UP: "while planning a scale-up",
@@ -32,8 +34,8 @@ _DOING = {
 
 @cause(
     "cache-not-synced",
-    1,
-    "The caches never fill",
+    Tier.NOT_RUNNING,
+    "The caches never [[fill|filled]]",
     meaning=(
         "From 1.33 the loop does not start until every informer has listed its resource. One "
         "that the API server does not serve holds it for ever."
@@ -44,38 +46,43 @@ _DOING = {
     ),
     advice_on_aks=AKS_REQUEST,
 )
-def cache_not_synced(period: Period, memory: Memory) -> Match | None:
+def cache_not_synced(period: Period, memory: Memory) -> Iterator[Problem]:
     if fatal := decisive(period, "cache-sync"):
-        return Match("proven", f"Its caches did not fill: {quoted(fatal.error)}.", cite(fatal))
+        yield Problem("proven", f"Its caches did not fill: {quoted(fatal.error)}.", cite(fatal))
+        return
     process = period.process
-    if not never_looped(period) or last_words(period):
-        return None
+    if not never_looped(period) or fatal_error(period):
+        return
     missing = failing_informers(memory, "not-served")
     if not process.syncing and not (missing and blocks_on_caches(period)):
-        return None
+        return
     waited = period.end - (process.syncing.time if process.syncing else period.start)
     if missing:
         names = sorted(each.fault.resource for each in missing if each.fault.resource)
-        return Match(
+        yield Problem(
             "proven" if process.syncing else "likely",
-            f"The loop has not started: it waits to list {listed(names, 4) or 'a resource'}, "
-            "which this API server does not serve.",
+            "The loop [[has not started|did not start]]: it [[waits|waited]] to list "
+            f"{listed(names, 4) or 'a resource'}, "
+            "which this API server [[does|did]] not serve.",
             cite(process.syncing, *missing[:3]),
             subjects("resource", names),
         )
+        return
     # At --v=0 the loop is silent, and only a scrape could tell it from one that has not started.
-    if waited < _SYNC_SECONDS + period.interval or not (
-        "log" in process.booted_by or period.latest_scrape
+    if waited < _SYNC_SECONDS + period.process.scan_seconds or not (
+        "log" in process.started_by or period.scrapes.latest
     ):
-        return None
-    summary = f"The loop has not started after {duration(waited)} of waiting for its caches."
-    return Match("likely", summary, cite(process.syncing, *period.facts.of(Failed)[-1:]))
+        return
+    summary = (
+        f"The loop [[has|had]] not started after {duration(waited)} of waiting for its caches."
+    )
+    yield Problem("likely", summary, cite(process.syncing, *period.facts.of(Failed)[-1:]))
 
 
 @cause(
     "discovery-failure",
-    1,
-    "API discovery fails",
+    Tier.NOT_RUNNING,
+    "API discovery [[fails|failed]]",
     meaning=(
         "It asked the API server which APIs exist and got no usable answer, usually because an "
         "aggregated API is down or a CRD is missing."
@@ -86,14 +93,19 @@ def cache_not_synced(period: Period, memory: Memory) -> Match | None:
     ),
     explains=(*RESTART, "killed", "crash-restart"),
 )
-def discovery_failure(period: Period, memory: Memory) -> Match | None:
+def discovery_failure(period: Period, memory: Memory) -> Iterator[Problem]:
     failure = decisive(period, "discovery", "not-served")
     if not failure or (failure.fault.kind == "not-served" and failure.step != "fatal"):
-        return None
-    effect = "exits at start" if failure.step == "fatal" else "ends its iterations early"
-    return Match(
+        return
+    effect = (
+        "[[exits|exited]] at start"
+        if failure.step == "fatal"
+        else "[[ends|ended]] its iterations early"
+    )
+    yield Problem(
         "proven",
-        f"The autoscaler {effect}, because API discovery fails: {quoted(failure.error)}.",
+        f"The autoscaler {effect}, because API discovery [[fails|failed]]: "
+        f"{quoted(failure.error)}.",
         cite(failure),
         subjects("resource", [failure.fault.resource]),
     )
@@ -101,8 +113,8 @@ def discovery_failure(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "apiserver-unreachable",
-    1,
-    "The API server is unreachable",
+    Tier.NOT_RUNNING,
+    "The API server [[is|was]] unreachable",
     meaning=(
         "Its calls get no answer. With leader election it soon exits; without, the loop goes on "
         "with caches that no longer change, and sees no new pod."
@@ -120,55 +132,61 @@ def discovery_failure(period: Period, memory: Memory) -> Match | None:
         "loop-stalled",
         "group-backoff",
     ),
+    may_come_first=True,
 )
-def apiserver_unreachable(period: Period, memory: Memory) -> Match | None:
+def apiserver_unreachable(period: Period, memory: Memory) -> Iterator[Problem]:
     errors = [
         each for each in failures(period, "unreachable") if each.step not in ("cloud", "unknown")
     ]
     if not errors:
-        return _unanswered_calls(period)
+        yield from _unanswered_calls(period)
+        return
     own = [error for error in errors if error.step not in ("informer", "lease", "event")]
     blind = any(
-        streak.latest in errors and streak.latest.at.time - streak.since > period.interval
+        streak.latest in errors
+        and streak.latest.at.time - streak.since > period.process.scan_seconds
         for key, streak in memory.informers.items()
         if key.endswith((" pods", " nodes"))
     )
-    vital = bool(own) or (blind and not period.wrote_status) or never_looped(period)
+    vital = bool(own) or (blind and not period.reached.wrote_status) or never_looped(period)
     error = (own or errors)[-1]
     if vital:
-        summary = f"The autoscaler cannot reach the API server: {quoted(error.error, 220)}."
+        summary = (
+            f"The autoscaler [[cannot|could not]] reach the API server: {quoted(error.error, 220)}."
+        )
     else:
         summary = f"A background call could not reach the API server: {quoted(error.error, 220)}."
     resources = subjects("resource", [each.fault.resource for each in own or errors])
     resources += subjects("node-group", groups_of(period, error))
-    return Match(
+    yield Problem(
         "proven", summary, cite(errors[0], error), resources, harmless=not vital, weight=bool(own)
     )
 
 
-def _unanswered_calls(period: Period) -> Match | None:
-    """The tap answers 502 for an upstream that is not there."""
+def _unanswered_calls(period: Period) -> Iterator[Problem]:
     calls = period.iteration.calls if period.iteration and Tapped in period.facts else ()
     statuses = {call.status for call in calls if call.origin == "loop"}
-    if not statuses or not statuses <= {0, 502, 503, 504}:
-        return None
+    if not statuses or not statuses <= _UNANSWERED:
+        return
     lost = [each for each in period.facts.of(Tapped) if each.call.status in statuses]
-    return Match("likely", "None of the loop's calls reached the API server.", cite(*lost[-2:]))
+    yield Problem("likely", "None of the loop's calls reached the API server.", cite(*lost[-2:]))
 
 
 @cause(
     "loop-stalled",
-    1,
-    "The loop is stuck",
+    Tier.NOT_RUNNING,
+    "The loop [[is|was]] stuck",
     meaning=(
-        "An iteration has shown no progress for 60 s. It has no timeout, so one call that hangs "
-        "stops all scaling until the liveness probe fails, after 10 minutes."
+        "A replica runs, but its loop has shown no progress for 60 s or, if it may be asleep, "
+        "for three scan intervals. An iteration has no timeout, so one call that hangs stops all "
+        "scaling until the liveness probe fails, after 10 minutes."
     ),
     advice=(
         "It may not recover by itself. With `--profiling` (from 1.18), first save "
         "`/debug/pprof/goroutine?debug=2` from port 8085. Then restart it, which also resets "
         "backoffs and scale-down timers: `kubectl -n <namespace> delete pod <autoscaler-pod>`."
     ),
+    recovered=recovery.at_once,
     explains=(*RESTART, "killed"),
     advice_on_aks=(
         "AKS restarts it after 10 minutes without progress. To restart it sooner, turn it off "
@@ -176,37 +194,49 @@ def _unanswered_calls(period: Period) -> Match | None:
         "`--enable-cluster-autoscaler`."
     ),
 )
-def loop_stalled(period: Period, memory: Memory) -> Match | None:
-    if not period.stalled or recurring_error(period):
-        return None
-    stack = period.facts.last(StackSeen)
-    resized = period.facts.of(Resized)[-1:] if period.stage is Stage.SCALE_UP else []
-    where = _DOING.get(
-        period.stage, "before it looked at pods" if period.stage < Stage.FILTER else "near its end"
+def loop_stalled(period: Period, memory: Memory) -> Iterator[Problem]:
+    # A start-up that waits for its caches, and a loop that only logs errors, have their own causes.
+    starting = never_looped(period) and (period.process.syncing or memory.informers)
+    for silence in period.silences:
+        if silence.kind == "stalled" and not starting and not recurring_error(period):
+            yield _stall(period, silence)
+
+
+def _stall(period: Period, silence: Silence) -> Problem:
+    length, stage, proof = duration(silence.end - silence.start), silence.stage, silence.evidence
+    stack = next(
+        (s for s in reversed(period.facts.of(StackSeen)) if s.at.time <= silence.end), None
     )
-    if resized:
-        where = f"while asking the cloud to resize node group {resized[0].group}"
-    if stack:
-        where += f", in {stack.function}"
-    summary = f"An iteration has made no progress for {duration(period.quiet)}: it stopped {where}."
-    scrape = period.latest_scrape
-    confidence: Confidence = "proven" if scrape or stack else "likely"
-    if not period.marked:
+    resized = period.facts.last(Resized) if stage is Stage.SCALE_UP else None
+    measured = stack is not None or (proof is not None and proof.source == "metrics")
+    confidence: Confidence = "proven" if measured else "likely"
+    if stage is None:
         summary = (
-            f"The loop's lines stopped {duration(period.quiet)} before the log's did. It is "
-            "stuck, or ends each iteration early: below --v=4 the log cannot tell which."
+            f"No iteration [[has begun|began]] for {length}, though the autoscaler [[runs|ran]]."
         )
+    elif period.reached.start_observed or silence.over:
+        where = _DOING.get(
+            stage, "before it looked at pods" if stage < Stage.FILTER else "near its end"
+        )
+        where = f"while asking the cloud to resize node group {resized.group}" if resized else where
+        where += f", in {stack.function}" if stack else ""
+        summary = f"An iteration [[has made|made]] no progress for {length}: it stopped {where}."
+    else:
         confidence = "possible"
-    return Match(
+        summary = (
+            f"The loop's lines stopped {length} before the log's did. It [[is|was]] stuck, or "
+            "[[ends|ended]] each iteration early: below --v=4 the log cannot tell which."
+        )
+    lines = cite(period.reached.start_line, any_evidence(period))
+    return Problem(
         confidence,
         summary,
         cite(
-            period.start_line,
-            any_evidence(period),
-            stack,
-            scraped(scrape, "the count of finished iterations has not risen") if scrape else None,
-            *([] if scrape else period.facts.of(Routine)[-1:]),
+            *(line for line in lines if not silence.over or line.time <= silence.end), stack, proof
         ),
-        subjects("node-group", [each.group for each in resized])
+        subjects("node-group", [resized.group if resized else None])
         + subjects("function", [stack.function if stack else None]),
+        secondary=silence.over or stage is None,
+        span=(silence.start, silence.end),
+        over=silence.over,
     )

@@ -1,15 +1,13 @@
 """Tier 2: the cloud fails or throttles, or does not hold what the autoscaler expects."""
 
-from profiler.diagnosis.cause import AKS_PROFILE, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, first_named, subjects
 from profiler.diagnosis.causes.process import RESTART
+from profiler.diagnosis.failures import decisive, effect_of, ended, failures, groups_of
 from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import (
-    decisive,
-    effect_of,
-    ended,
-    failures,
+from profiler.diagnosis.pending_pods import (
     groups_in_words,
-    groups_of,
     left_without_nodes,
     obstacles,
     pending_count,
@@ -18,7 +16,8 @@ from profiler.diagnosis.signs import (
 from profiler.diagnosis.words import count, quoted
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed, Step
-from profiler.timeline.periods import Period
+from profiler.model.report import Subject
+from profiler.timeline.period import Period
 
 FIND_THE_FOREIGN_NODE = (
     "Look for a node that the provider cannot place, such as one with no providerID or one that "
@@ -30,8 +29,8 @@ _CLOUD_STEPS: tuple[Step, ...] = ("refresh", "registry", "cleanup", "scale-up", 
 
 @cause(
     "provider-error",
-    2,
-    "The cloud provider fails",
+    Tier.ENDS_EARLY,
+    "The cloud provider [[fails|failed]]",
     meaning="A call to the cloud fails, and ends the iteration, its scale-up or the process.",
     advice=(
         "This is the cloud's answer, not Kubernetes RBAC. Fix the credentials, the permission, "
@@ -53,7 +52,7 @@ _CLOUD_STEPS: tuple[Step, ...] = ("refresh", "registry", "cleanup", "scale-up", 
         "identity`."
     ),
 )
-def provider_error(period: Period, memory: Memory) -> Match | None:
+def provider_error(period: Period, memory: Memory) -> Iterator[Problem]:
     failure = decisive(period, "provider", "unknown", "capacity")
     if failure is None and scaling.GroupSkipped not in period.facts and left_without_nodes(period):
         # Some providers answer a failure with an empty list of groups.
@@ -63,31 +62,44 @@ def provider_error(period: Period, memory: Memory) -> Match | None:
     if failure is None:
         unreadable = obstacles(period, "cloud")
         if not unreadable:
-            return None
-        summary = f"A node group cannot be read from the cloud: {quoted(unreadable[0].at.text)}."
-        return Match(
-            "proven", summary, cite(unreadable[0]), subjects("node-group", [unreadable[0].group])
+            return
+        summary = (
+            "A node group [[cannot|could not]] be read from the cloud: "
+            f"{quoted(unreadable[0].at.text)}."
         )
+        yield Problem(
+            "proven",
+            summary,
+            cite(unreadable[0]),
+            subject=first_named("node-group", unreadable[0].group),
+        )
+        return
     kind, step = failure.fault.kind, failure.step
     if step in ("template", "fix-size") or (kind == "capacity" and step == "scale-up"):
-        return None
+        return
     if kind == "unknown" and (
         step not in _CLOUD_STEPS
-        or (step == "scale-up" and scaling.Resized not in period.facts and period.marked)
+        or (
+            step == "scale-up"
+            and scaling.Resized not in period.facts
+            and period.reached.start_observed
+        )
     ):
-        return None
-    return Match(
+        return
+    yield Problem(
         "proven",
-        f"{effect_of(failure)}, because the cloud provider fails: {quoted(failure.error)}.",
-        cite(period.start_line, failure),
+        f"{effect_of(failure)}, because the cloud provider [[fails|failed]]: "
+        f"{quoted(failure.error)}.",
+        cite(period.reached.start_line, failure),
         subjects("node-group", groups_of(period, failure)),
+        first_named("node-group", *groups_of(period, failure)),
     )
 
 
 @cause(
     "provider-throttled",
-    2,
-    "The cloud's API is throttling",
+    Tier.ENDS_EARLY,
+    "The cloud's API [[is|was]] throttling",
     meaning=(
         "The cloud's own rate limit refuses its calls, which leaves group sizes stale and fails "
         "scale-ups. The Kubernetes API and its QPS flags have no part in this."
@@ -109,19 +121,19 @@ def provider_error(period: Period, memory: Memory) -> Match | None:
         f"Make fewer calls: `{AKS_PROFILE} scan-interval=60s`."
     ),
 )
-def provider_throttled(period: Period, memory: Memory) -> Match | None:
+def provider_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
     throttled = failures(period, "provider-throttled")
     if not throttled:
-        return None
+        return
     ending = decisive(period, "provider-throttled")
     failure = ending or throttled[0]
     # A stale size or list of instances matters only while pods or nodes are awaited.
-    stale = failure.step == "cloud" and bool(pending_count(period) or period.node_adds.open)
-    effect = effect_of(failure) if ending else "Node groups are read from a stale cache"
+    stale = failure.step == "cloud" and bool(pending_count(period) or period.scale_ups.any_open)
+    effect = effect_of(failure) if ending else "Node groups [[are|were]] read from a stale cache"
     operation = f" on {failure.fault.resource}" if failure.fault.resource else ""
-    return Match(
+    yield Problem(
         "proven",
-        f"{effect}, because the cloud's API throttles the autoscaler{operation}: "
+        f"{effect}, because the cloud's API [[throttles|throttled]] the autoscaler{operation}: "
         f"{quoted(failure.error, 200)}.",
         cite(throttled[0], failure),
         subjects("node-group", groups_of(period, failure))
@@ -132,8 +144,8 @@ def provider_throttled(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "group-size-mismatch",
-    2,
-    "A group's target size is wrong",
+    Tier.ENDS_EARLY,
+    "A group's target size [[is|was]] wrong",
     meaning=(
         "A group's target is above its number of Nodes, and lowering it fails or is needed again "
         "and again. Each attempt ends the iteration, so one such group stops scaling for all."
@@ -149,7 +161,7 @@ def provider_throttled(period: Period, memory: Memory) -> Match | None:
         "scale set: `az aks nodepool delete-machines`."
     ),
 )
-def group_size_mismatch(period: Period, memory: Memory) -> Match | None:
+def group_size_mismatch(period: Period, memory: Memory) -> Iterator[Problem]:
     decreased = period.facts.first(scaling.SizeDecreased)
     failure = next((each for each in period.facts.of(Failed) if each.step == "fix-size"), None)
     if failure and failure.fault.kind in (
@@ -158,30 +170,32 @@ def group_size_mismatch(period: Period, memory: Memory) -> Match | None:
         "forbidden",
         "unreachable",
     ):
-        return None
+        return
     fixed = period.facts.first(scaling.SizeFixed)
     if not failure and (not fixed or (decreased and timed_out(memory, decreased.group))):
-        return None
+        return
     group = decreased.group if decreased else (failure.group if failure else None) or ""
     summary = (
-        f"Iterations end early, because the target size of {groups_in_words([group])} is wrong"
+        f"Iterations [[end|ended]] early, because the target size of {groups_in_words([group])} "
+        "[[is|was]] wrong"
     )
     if decreased:
         summary += f" ({decreased.target}, for {count(decreased.actual, 'Node')})"
-    summary += f" and cannot be lowered: {quoted(failure.error, 200)}." if failure else "."
-    return Match(
+    summary += (
+        f" and [[cannot|could not]] be lowered: {quoted(failure.error, 200)}." if failure else "."
+    )
+    yield Problem(
         "proven",
         summary,
         cite(decreased, failure, fixed),
-        subjects("node-group", [group]),
-        key=group,
+        subject=Subject("node-group", group),
     )
 
 
 @cause(
     "bad-node-template",
-    2,
-    "A node template cannot be built",
+    Tier.ENDS_EARLY,
+    "A node template [[cannot|could not]] be built",
     meaning=(
         "It cannot tell what a new node of some group would look like, as with an unknown "
         "instance type or a group at zero that has no capacity hints. One such group can block "
@@ -194,7 +208,7 @@ def group_size_mismatch(period: Period, memory: Memory) -> Match | None:
     ),
     explains=("no-fit", "group-unhealthy", "silent-exit"),
 )
-def bad_node_template(period: Period, memory: Memory) -> Match | None:
+def bad_node_template(period: Period, memory: Memory) -> Iterator[Problem]:
     errors = [
         each
         for each in failures(period, "template", "unknown", "provider")
@@ -211,13 +225,16 @@ def bad_node_template(period: Period, memory: Memory) -> Match | None:
         ][:1] + errors
         about = f"the template of {groups_in_words([group])}"
         summary = (
-            f"{effect_of(errors[-1])}, because {about} cannot be built: {quoted(errors[0].error)}."
+            f"{effect_of(errors[-1])}, because {about} [[cannot|could not]] be built: "
+            f"{quoted(errors[0].error)}."
         )
         advice = FIND_THE_FOREIGN_NODE if errors[0].fault.name == "providerID" else None
-        groups = subjects("node-group", [group])
-        return Match("proven", summary, cite(*errors[:2]), groups, key=group, advice=advice)
-    if missing := obstacles(period, "no-template"):
-        names = [each.group for each in missing]
-        summary = f"Pods get no node, because there is no template for {groups_in_words(names)}."
-        return Match("proven", summary, cite(*missing[:2]), subjects("node-group", names))
-    return None
+        subject = Subject("node-group", group)
+        yield Problem("proven", summary, cite(*errors[:2]), subject=subject, advice=advice)
+        return
+    for missing in obstacles(period, "no-template"):
+        group = groups_in_words([missing.group])
+        summary = f"Pods [[get|got]] no node, because there [[is|was]] no template for {group}."
+        yield Problem(
+            "proven", summary, cite(missing), subject=Subject("node-group", missing.group)
+        )

@@ -1,43 +1,55 @@
 """Tier 2: iterations end before they can scale anything."""
 
-from profiler.diagnosis.cause import AKS_PROFILE, AKS_REQUEST, Match, cause, cite, subjects
-from profiler.diagnosis.causes.cloud import FIND_THE_FOREIGN_NODE, provider_error
-from profiler.diagnosis.memory import REPEATS, Memory
-from profiler.diagnosis.signs import (
-    any_evidence,
-    effect_of,
-    ended,
-    looked_at_pods,
-    recurring_error,
-    scraped,
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import (
+    AKS_PROFILE,
+    AKS_REQUEST,
+    Problem,
+    Tier,
+    cause,
+    cite,
+    subjects,
 )
+from profiler.diagnosis.causes.cloud import FIND_THE_FOREIGN_NODE
+from profiler.diagnosis.failures import effect_of, ended, recurring_error
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.progress import any_evidence, looked_at_pods, scraped
 from profiler.diagnosis.words import count, duration, listed, quoted
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Stage
 from profiler.model.figures import Evidence
 from profiler.model.report import Confidence
-from profiler.timeline.periods import Period
+from profiler.timeline.bounds import SAME_MOMENT
+from profiler.timeline.period import Period
 
 _NO_ROOM_FOR_A_CALL = 0.008  # a complete iteration reads and writes its status, which takes longer
 _EMPTY_CLUSTER = (
     "It scales nothing until one node is ready. Bring one up by hand or, from 1.16, set "
     "`--scale-up-from-zero=true`."
 )
-_STATED_ENDS = (scaling.ClusterUnhealthy, scaling.SizeFixed, scaling.GaveUp, scaling.FailedRemoved)
+_STATED_ENDS = (
+    scaling.ClusterUnhealthy,
+    scaling.SizeFixed,
+    scaling.UnregisteredRemoved,
+    scaling.FailedRemoved,
+)
 
 
 def _own_unknown_error(period: Period) -> Failed | None:
     """An error that we have no wording for, and after which the iteration did nothing more."""
-    after = period.last_line.at.time if period.last_line else period.start
+    after = period.reached.last_line.at.time if period.reached.last_line else period.start
     errors = [each for each in period.facts.of(Failed) if each.step == "unknown"]
-    return next((each for each in errors if after <= each.at.time <= period.end + 0.05), None)
+    return next(
+        (each for each in errors if after <= each.at.time <= period.end + SAME_MOMENT), None
+    )
 
 
 def _gauge_says_unhealthy(period: Period) -> bool:
     """It is 0 from the start too, until an iteration has updated the cluster's state."""
-    updated = period.wrote_status or "updateClusterState" in (period.timers or ())
-    unsafe = period.latest_scrape is not None and period.latest_scrape.healthy is False
+    updated = period.reached.wrote_status or "updateClusterState" in (period.scrapes.timers or ())
+    unsafe = period.scrapes.latest is not None and period.scrapes.latest.healthy is False
     return unsafe and updated and looked_at_pods(period) is False
 
 
@@ -49,8 +61,8 @@ def _said_why(period: Period) -> bool:
 
 @cause(
     "silent-exit",
-    2,
-    "The loop never reaches the pods",
+    Tier.ENDS_EARLY,
+    "The loop never [[reaches|reached]] the pods",
     meaning=(
         "Each iteration returns before it looks at pods, and logs no error. To 1.16 a node with "
         "no providerID does this; from 1.32, a cluster snapshot that cannot be built."
@@ -58,34 +70,40 @@ def _said_why(period: Period) -> bool:
     advice=FIND_THE_FOREIGN_NODE,
     explains=("waiting-for-nodes",),
 )
-def silent_exit(period: Period, memory: Memory) -> Match | None:
+def silent_exit(period: Period, memory: Memory) -> Iterator[Problem]:
     if period.iteration is None or period.close != "over" or looked_at_pods(period) is not False:
-        return None
-    seconds, visible = period.iteration.duration.seconds, period.visible
-    if _said_why(period) or (period.wrote_status and period.timers is None and not visible.routine):
-        return None
+        return
+    seconds, visible = period.iteration.duration.seconds, period.process.visible
+    if _said_why(period) or (
+        period.reached.wrote_status and period.scrapes.timers is None and not visible.routine
+    ):
+        return
     confidence: Confidence
-    if period.timers is not None:
-        confidence = "proven" if period.start_line or period.last_line else "possible"
+    if period.scrapes.timers is not None:
+        confidence = (
+            "proven" if period.reached.start_line or period.reached.last_line else "possible"
+        )
     elif visible.routine and not visible.filtered:
         confidence = "likely"
     elif seconds < _NO_ROOM_FOR_A_CALL and not visible.filtered:
         confidence = "possible"
     else:
-        return None
+        return
     summary = (
-        f"Iterations exit silently after about {duration(max(seconds, 0.001))}, before they look "
+        f"Iterations [[exit|exited]] silently after about {duration(max(seconds, 0.001))}, before "
+        "they [[look|looked]] "
         "at any pod"
     )
     evidence = cite(*memory.start_lines[-2:] or [any_evidence(period)], _uncounted(period))
-    nodes = period.cluster.without_provider_id_at(period.start)
+    nodes = [node for node in period.cluster.nodes.values() if not node.has_provider_id]
     names = [node.name for node in nodes]
     if not names:
         advice = _advice_for(period.process.release)
-        return Match(confidence, f"{summary}.", evidence, advice=advice)
-    return Match(
+        yield Problem(confidence, f"{summary}.", evidence, advice=advice)
+        return
+    yield Problem(
         confidence,
-        f"{summary}. The likely trigger is {count(len(names), 'node')} with no providerID: "
+        f"{summary}. The likely trigger [[is|was]] {count(len(names), 'node')} with no providerID: "
         f"{listed(names)}.",
         evidence + cite(nodes[0]),
         subjects("node", names),
@@ -109,9 +127,9 @@ def _advice_for(release: tuple[int, ...] | None) -> str | None:
 
 
 def _uncounted(period: Period) -> Evidence | None:
-    if not period.scrapes:
+    if not period.scrapes.around:
         return None
-    before, after = period.scrapes
+    before, after = period.scrapes.around
     risen = [kind for kind, total in after.errors.items() if total > before.errors.get(kind, 0)]
     errors = f', and errors_total{{type="{risen[0]}"}} rose' if risen else ""
     return scraped(after, f"main finished without running filterOutSchedulable{errors}")
@@ -119,8 +137,8 @@ def _uncounted(period: Period) -> Evidence | None:
 
 @cause(
     "cluster-unhealthy",
-    2,
-    "The cluster counts as unhealthy",
+    Tier.ENDS_EARLY,
+    "The cluster [[counts|counted]] as unhealthy",
     meaning=(
         "Too many nodes are unready (over 3, and over 45%), or none is ready, so it scales nothing."
     ),
@@ -135,15 +153,19 @@ def _uncounted(period: Period) -> Evidence | None:
         "ok-total-unready-count=10`."
     ),
 )
-def cluster_unhealthy(period: Period, memory: Memory) -> Match | None:
-    said, scrape = period.facts.first(scaling.ClusterUnhealthy), period.latest_scrape
+def cluster_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
+    said, scrape = period.facts.first(scaling.ClusterUnhealthy), period.scrapes.latest
     if not said and not _gauge_says_unhealthy(period):
-        return None
+        return
     unready = [node.name for node in period.cluster.nodes.values() if not node.ready_since]
-    summary = "The autoscaler scales nothing, because it thinks the cluster unhealthy"
+    summary = (
+        "The autoscaler [[scales|scaled]] nothing, because it [[thinks|thought]] the cluster "
+        "unhealthy"
+    )
     if unready:
         summary += (
-            f": {len(unready)} of {count(len(period.cluster.nodes), 'node')} are not Ready "
+            f": {len(unready)} of {count(len(period.cluster.nodes), 'node')} [[are|were]] not "
+            "Ready "
             f"({listed(unready)})"
         )
     elif scrape and scrape.nodes.get("unready"):
@@ -156,52 +178,58 @@ def cluster_unhealthy(period: Period, memory: Memory) -> Match | None:
         else None
     )
     advice = _EMPTY_CLUSTER if said and said.empty else None
-    return Match(
+    yield Problem(
         "proven", f"{summary}.", cite(said, gauge), subjects("node", unready), advice=advice
     )
 
 
 @cause(
     "iteration-error",
-    2,
-    "An error ends iterations",
+    Tier.ENDS_EARLY,
+    "An error [[ends|ended]] iterations",
     meaning="An error that belongs to no other cause ends the iteration or fails its scaling.",
     advice=(
         "Fix what the error names. If that is nothing of yours, move to the newest patch release "
         "and report it upstream with `kubectl -n <namespace> logs <autoscaler-pod>`."
     ),
     advice_on_aks=AKS_REQUEST,
+    last_resort=True,
 )
-def iteration_error(period: Period, memory: Memory) -> Match | None:
+def iteration_error(period: Period, memory: Memory) -> Iterator[Problem]:
     if Failed not in period.facts:
-        return None
+        return
     if recurring := recurring_error(period):
-        summary = f"The loop logs nothing but the error {quoted(recurring.error)}, again and again."
-        return Match("possible", summary, cite(period.last_line, recurring))
+        summary = (
+            f"The loop [[logs|logged]] nothing but the error {quoted(recurring.error)}, again and "
+            "again."
+        )
+        yield Problem(
+            "possible",
+            summary,
+            cite(period.reached.last_line, recurring),
+            span=(period.start, recurring.at.time),
+        )
+        return
     if period.iteration is None:
-        return None
+        return
     failure = next((each for each in period.facts.of(Failed) if ended(period, each)), None)
     confidence: Confidence = "proven"
     if failure is None:
-        short = period.stage < Stage.DECIDE or Stage.UNNEEDED == period.stage < Stage.COOLDOWN
-        if not short or period.close != "over" or not period.marked or period.cut:
-            return None
-        if period.stage < Stage.FILTER and looked_at_pods(period) is not False:
-            return None
+        short = (
+            period.reached.stage < Stage.DECIDE
+            or Stage.UNNEEDED == period.reached.stage < Stage.COOLDOWN
+        )
+        if (
+            not short
+            or period.close != "over"
+            or not period.reached.start_observed
+            or period.reached.lines_missing
+        ):
+            return
+        if period.reached.stage < Stage.FILTER and looked_at_pods(period) is not False:
+            return
         failure, confidence = _own_unknown_error(period), "likely"
-    elif _has_its_own_cause(failure, period, memory):
-        return None
-    if failure is None or failure.fault.kind == "provider-throttled":
-        return None
+    if failure is None:
+        return
     summary = f"{effect_of(failure)} with the error {quoted(failure.error)}."
-    return Match(confidence, summary, cite(period.start_line, failure))
-
-
-def _has_its_own_cause(failure: Failed, period: Period, memory: Memory) -> bool:
-    if failure.step in ("template", "fix-size") or provider_error.rule(period, memory):
-        return True
-    if failure.fault.kind == "api":
-        return any(streak.times >= REPEATS for streak in memory.repeats.values())
-    return failure.fault.kind not in ("unknown", "not-served") and not (
-        failure.fault.kind == "template" and failure.step != "scale-up"
-    )
+    yield Problem(confidence, summary, cite(period.reached.start_line, failure))

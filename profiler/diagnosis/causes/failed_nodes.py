@@ -1,9 +1,11 @@
 """Tier 3: nodes were asked for, and did not come."""
 
-from profiler.diagnosis.cause import Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import Cause, Problem, Tier, cause, cite, subjects
+from profiler.diagnosis.failures import decisive
 from profiler.diagnosis.memory import Memory, fits_while_filtering
-from profiler.diagnosis.signs import (
-    decisive,
+from profiler.diagnosis.pending_pods import (
     groups_in_words,
     obstacles,
     pending_count,
@@ -16,7 +18,9 @@ from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.cluster import NodeSeen
 from profiler.model.facts.loop import Fact
-from profiler.timeline.periods import Period
+from profiler.model.report import Subject
+from profiler.model.timeline import NodeAdd
+from profiler.timeline.period import Period
 
 _AFTERMATH = ("group-backoff", "group-unhealthy", "waiting-for-nodes")
 
@@ -26,7 +30,7 @@ def _after_timeouts(period: Period, memory: Memory) -> dict[str, Fact]:
     facts = period.facts
     shown: dict[str, Fact] = {}
     latest = [group for group in memory.setbacks if timed_out(memory, group)][-1:]
-    for gave_up in facts.of(scaling.GaveUp):
+    for gave_up in facts.of(scaling.UnregisteredRemoved):
         if gave_up.group or not shown:
             shown.setdefault(gave_up.group or next(iter(latest), ""), gave_up)
     if latest:  # nodes that came too late still count as on their way
@@ -60,20 +64,30 @@ def _came(memory: Memory, group: str) -> tuple[Fact, ...]:
     return memory.setbacks[group].nodes if timed_out(memory, group) else ()
 
 
-def _until(memory: Memory, groups: list[str]) -> str:
-    ends = [memory.backoffs[group].until for group in groups if group in memory.backoffs]
-    return f" until {max(ends)}" if ends else ""
+def _until(memory: Memory, group: str) -> str:
+    return f" until {memory.backoffs[group].until}" if group in memory.backoffs else ""
 
 
-def _history(memory: Memory, groups: list[str]) -> list[Fact | None]:
-    setback = memory.setbacks.get(groups[0])
-    return [setback.fact if setback else None, memory.backoffs.get(groups[0])]
+def _history(memory: Memory, group: str) -> list[Fact | None]:
+    setback = memory.setbacks.get(group)
+    return [setback.fact if setback else None, memory.backoffs.get(group)]
+
+
+def _named(shown: dict[str, Fact]) -> dict[str, Fact]:
+    """A line that names no group is about one of those that other lines name."""
+    return {group: fact for group, fact in shown.items() if group} or shown
+
+
+def cause_of_failed_add(add: NodeAdd) -> Cause:
+    if add.outcome == "failed":
+        return group_backoff
+    return node_not_ready if add.node else node_never_registered
 
 
 @cause(
     "node-never-registered",
-    3,
-    "New instances never join",
+    Tier.NO_NODE,
+    "New instances never [[join|joined]]",
     meaning=(
         "The cloud accepted a scale-up, but no Node appeared within `--max-node-provision-time`. "
         "The instances are deleted and the group is backed off."
@@ -85,34 +99,36 @@ def _history(memory: Memory, groups: list[str]) -> list[Fact | None]:
     ),
     explains=_AFTERMATH,
 )
-def node_never_registered(period: Period, memory: Memory) -> Match | None:
-    shown = {g: fact for g, fact in _after_timeouts(period, memory).items() if not _came(memory, g)}
-    if not shown:
-        return None
-    groups = sorted(shown, key=lambda group: not group)
-    until = _until(memory, groups)
-    leftovers = all(isinstance(fact, scaling.GaveUp) and fact.stuck for fact in shown.values())
-    sure = period.cluster.watched or memory.unregistered or scaling.GaveUp in period.facts
-    summary = f"Instances of {groups_in_words(groups)} never registered as Nodes"
-    summary += f", so it is backed off{until}." if until else "."
-    if not sure:
-        summary += (
-            " No signal shows them either way: they may have registered, and not become ready."
+def node_never_registered(period: Period, memory: Memory) -> Iterator[Problem]:
+    for group, shown in _named(_after_timeouts(period, memory)).items():
+        if _came(memory, group):
+            continue
+        removed = scaling.UnregisteredRemoved in period.facts
+        sure, until = (
+            period.cluster.watched or memory.unregistered or removed,
+            _until(memory, group),
         )
-    return Match(
-        "proven" if sure else "possible",
-        summary,
-        cite(memory.resized, memory.unregistered, *_history(memory, groups), *shown.values()),
-        subjects("node-group", groups) + subjects("pod", pending_pods(period)),
-        key=groups[0],
-        harmless=leftovers and not pending_count(period),
-    )
+        summary = f"Instances of {groups_in_words([group])} never registered as Nodes"
+        summary += f", so it [[is|was]] backed off{until}." if until else "."
+        if not sure:
+            summary += (
+                " No signal shows them either way: they may have registered, and not become ready."
+            )
+        leftovers = isinstance(shown, scaling.UnregisteredRemoved) and shown.stuck
+        yield Problem(
+            "proven" if sure else "possible",
+            summary,
+            cite(memory.resized, memory.unregistered, *_history(memory, group), shown),
+            subjects("pod", pending_pods(period)),
+            Subject("node-group", group),
+            harmless=leftovers and not pending_count(period),
+        )
 
 
 @cause(
     "node-not-ready",
-    3,
-    "New nodes do not become ready",
+    Tier.NO_NODE,
+    "New nodes [[do|did]] not become ready",
     meaning=(
         "A new Node registered, but was not ready within `--max-node-provision-time`. To the "
         "autoscaler, a start-up taint or a GPU that is not yet allocatable is also not ready."
@@ -123,36 +139,31 @@ def node_never_registered(period: Period, memory: Memory) -> Match | None:
     ),
     explains=(*_AFTERMATH, "node-never-registered"),
 )
-def node_not_ready(period: Period, memory: Memory) -> Match | None:
-    if not memory.setbacks:
-        return None
-    shown = {g: fact for g, fact in _after_timeouts(period, memory).items() if _came(memory, g)}
-    if not shown:
-        return None
-    groups = list(shown)
-    signs = [sign for group in groups for sign in _came(memory, group)]
-    starting = [sign for sign in signs if isinstance(sign, scaling.NodeStarting)]
-    names = [sign.name for sign in signs if isinstance(sign, NodeSeen)] + [s.node for s in starting]
-    names = list(dict.fromkeys(names))
-    summary = f"New nodes of {groups_in_words(groups)} registered, but were not ready in time"
-    summary += f": {listed(names)}" if names else ""
-    nodes = [sign for sign in signs if isinstance(sign, NodeSeen)]
-    reasons = [sign.reason for sign in starting] + [node.complaint for node in nodes]
-    reasons += [f"taint {min(node.taints)}" for node in nodes if node.taints]
-    summary += next((f" ({reason[:200]})." for reason in reasons if reason), ".")
-    return Match(
-        "proven" if names else "likely",
-        summary,
-        cite(*signs[:2], *_history(memory, groups), *shown.values()),
-        subjects("node-group", groups) + subjects("node", names),
-        key=groups[0],
-    )
+def node_not_ready(period: Period, memory: Memory) -> Iterator[Problem]:
+    for group, shown in _after_timeouts(period, memory).items() if memory.setbacks else ():
+        if not (signs := _came(memory, group)):
+            continue
+        starting = [sign for sign in signs if isinstance(sign, scaling.NodeStarting)]
+        nodes = [sign for sign in signs if isinstance(sign, NodeSeen)]
+        names = list(dict.fromkeys([node.name for node in nodes] + [s.node for s in starting]))
+        summary = f"New nodes of {groups_in_words([group])} registered, but were not ready in time"
+        summary += f": {listed(names)}" if names else ""
+        reasons = [sign.reason for sign in starting] + [node.complaint for node in nodes]
+        reasons += [f"taint {min(node.taints)}" for node in nodes if node.taints]
+        summary += next((f" ({reason[:200]})." for reason in reasons if reason), ".")
+        yield Problem(
+            "proven" if names else "likely",
+            summary,
+            cite(*signs[:2], *_history(memory, group), shown),
+            subjects("node", names),
+            Subject("node-group", group),
+        )
 
 
 @cause(
     "group-backoff",
-    3,
-    "A node group is backed off",
+    Tier.NO_NODE,
+    "A node group [[is|was]] backed off",
     meaning=(
         "A scale-up failed, usually for capacity or quota, so the group is skipped for 5 "
         "minutes, doubling to 30."
@@ -168,7 +179,7 @@ def node_not_ready(period: Period, memory: Memory) -> Match | None:
         "quota: `az vm list-usage --location <region> -o table`."
     ),
 )
-def group_backoff(period: Period, memory: Memory) -> Match | None:
+def group_backoff(period: Period, memory: Memory) -> Iterator[Problem]:
     facts = period.facts
     shown: dict[str, Fact] = {
         skipped.group: skipped
@@ -181,21 +192,20 @@ def group_backoff(period: Period, memory: Memory) -> Match | None:
             shown.setdefault(removed.group or ["", *memory.setbacks][-1], removed)
     if (failure := decisive(period, "capacity")) and failure.step == "scale-up":
         shown[memory.resized.group if memory.resized else ""] = failure
-    if not shown:
-        return None
-    groups = sorted(shown)
-    summary = f"A failed scale-up has backed off {groups_in_words(groups)}{_until(memory, groups)}"
-    if reason := _reason(memory, groups[0], shown[groups[0]]):
-        summary += f": {quoted(reason, 200)}"
-    if scaling.Resized not in facts and pending_pods(period):
-        summary += f". That leaves {pods_in_words(period)} without a node"
-    return Match(
-        "proven",
-        f"{summary}.",
-        cite(*_history(memory, groups), *list(shown.values())[:2]),
-        subjects("node-group", groups) + subjects("pod", pending_pods(period)),
-        key=groups[0],
-    )
+    for group, fact in sorted(_named(shown).items()):
+        backed_off = f"{groups_in_words([group])}{_until(memory, group)}"
+        summary = f"A failed scale-up [[has backed|backed]] off {backed_off}"
+        if reason := _reason(memory, group, fact):
+            summary += f": {quoted(reason, 200)}"
+        if scaling.Resized not in facts and pending_pods(period):
+            summary += f". That [[leaves|left]] {pods_in_words(period)} without a node"
+        yield Problem(
+            "proven",
+            f"{summary}.",
+            cite(*_history(memory, group), fact),
+            subjects("pod", pending_pods(period)),
+            Subject("node-group", group),
+        )
 
 
 def _reason(memory: Memory, group: str, shown: Fact) -> str:

@@ -1,32 +1,33 @@
 """Tier 6: the loop does what it should. Tier 7: the signals do not say what it did."""
 
-from profiler.diagnosis.cause import AKS_PROFILE, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.memory import Memory, drained_from, fits_while_filtering
-from profiler.diagnosis.signs import (
-    any_evidence,
-    gauges,
+from profiler.diagnosis.pending_pods import (
     groups_in_words,
     left_without_nodes,
     pending_count,
     pending_pods,
     pods_in_words,
-    scraped,
     some_fit,
 )
+from profiler.diagnosis.progress import any_evidence, gauges, scraped
 from profiler.diagnosis.words import count, listed
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
-from profiler.timeline.periods import Period
+from profiler.model.report import AUTOSCALER, Subject
+from profiler.timeline.period import Period
 
 _ASK_ABOUT_A_POD = "To follow one pod: `ca-profiler explain PATH --pod NS/NAME`."
 
 
 @cause(
     "pods-too-new",
-    6,
-    "The pods are too new",
+    Tier.NORMAL,
+    "The pods [[are|were]] too new",
     meaning=(
         "It waits for pods to age before it acts: 2 s, 30 s for pods that ask for a GPU, or "
         "`--new-pod-scale-up-delay`."
@@ -39,29 +40,34 @@ _ASK_ABOUT_A_POD = "To follow one pod: `ca-profiler explain PATH --pod NS/NAME`.
         f"The waits of 2 s and, for GPU pods, 30 s are fixed. For a longer one: `{AKS_PROFILE} "
         "new-pod-scale-up-delay=0s`."
     ),
+    is_action=True,
+    usual_seconds=15.0,  # one iteration finds a pod too new, and the next acts on it
 )
-def pods_too_new(period: Period, memory: Memory) -> Match | None:
+def pods_too_new(period: Period, memory: Memory) -> Iterator[Problem]:
     young = period.facts.of(scaling.TooNew)
     if not young or scaling.Resized in period.facts:
-        return None
-    summary = f"The autoscaler holds off for {pods_in_words(period)}, which it finds too new."
+        return
+    summary = (
+        f"The autoscaler [[holds|held]] off for {pods_in_words(period)}, which it [[finds|found]] "
+        "too new."
+    )
     if delay := period.process.flags.get("new-pod-scale-up-delay"):
         summary += f" Its --new-pod-scale-up-delay is {delay}."
-    return Match("proven", summary, cite(*young[:2]), subjects("pod", pending_pods(period)))
+    yield Problem("proven", summary, cite(*young[:2]), subjects("pod", pending_pods(period)))
 
 
 def nodes_requested(period: Period) -> int | None:
     """None if it asked for none, and 0 if it did but no signal says for how many."""
-    facts, scrapes = period.facts, period.scrapes
+    facts, scrapes = period.facts, period.scrapes.around
     if scrapes and (risen := scrapes[1].nodes_requested - scrapes[0].nodes_requested) > 0:
         return risen
     resized = [
         each
         for each in facts.of(scaling.Resized)
-        if each.at.source == "log" or not period.visible.log
+        if each.at.source == "log" or not period.process.visible.log
     ]
     failed = any(each.step == "scale-up" for each in facts.of(Failed))
-    if not resized or failed or (scrapes and not period.last_line):
+    if not resized or failed or (scrapes and not period.reached.last_line):
         return None
     before = {
         group: size for plan in facts.of(scaling.Planned) for group, size in plan.sizes.items()
@@ -73,21 +79,23 @@ def nodes_requested(period: Period) -> int | None:
 
 @cause(
     "scaled-up",
-    6,
+    Tier.NORMAL,
     "Scaled up",
     meaning="It asked the cloud for more nodes.",
     advice=f"The autoscaler has done its part; the rest is the nodes' boot. {_ASK_ABOUT_A_POD}",
+    is_action=True,
+    changes_size=True,
 )
-def scaled_up(period: Period, memory: Memory) -> Match | None:
+def scaled_up(period: Period, memory: Memory) -> Iterator[Problem]:
     nodes = nodes_requested(period) if period.iteration else None
     if nodes is None:
-        return None
+        return
     resized = period.facts.of(scaling.Resized)
     groups = [each.group for each in resized]
-    counter = period.scrapes and scraped(
-        period.scrapes[1], f"scaled_up_nodes_total rose by {nodes}"
+    counter = period.scrapes.around and scraped(
+        period.scrapes.around[1], f"scaled_up_nodes_total rose by {nodes}"
     )
-    return Match(
+    yield Problem(
         "proven",
         f"The autoscaler asked {groups_in_words(groups)} for "
         f"{count(nodes, 'node') if nodes else 'more nodes'}"
@@ -99,79 +107,78 @@ def scaled_up(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "scaled-down",
-    6,
+    Tier.NORMAL,
     "Scaled down",
     meaning="It began to remove nodes that were not needed.",
     advice=(
         "Nothing is wrong. To keep a node: `kubectl annotate node NODE "
         "cluster-autoscaler.kubernetes.io/scale-down-disabled=true`."
     ),
+    is_action=True,
+    changes_size=True,
 )
-def scaled_down(period: Period, memory: Memory) -> Match | None:
-    removed, scrapes = period.facts.of(scaling.NodeRemoved), period.scrapes
+def scaled_down(period: Period, memory: Memory) -> Iterator[Problem]:
+    removed, scrapes = period.facts.of(scaling.NodeRemoved), period.scrapes.around
     if names := list(dict.fromkeys(each.node for each in removed)):
         summary = (
             f"The autoscaler began to remove {count(len(names), 'unneeded node')}: {listed(names)}."
         )
-        return Match("proven", summary, cite(*removed[:3]), subjects("node", names))
+        yield Problem("proven", summary, cite(*removed[:3]), subjects("node", names))
+        return
     if (
-        period.visible.log
+        period.process.visible.log
         or not scrapes
         or (risen := scrapes[1].nodes_removed - scrapes[0].nodes_removed) <= 0
     ):
-        return None
+        return
     evidence = cite(scraped(scrapes[1], f"scaled_down_nodes_total rose by {risen}"))
-    return Match("likely", f"The autoscaler removed {count(risen, 'unneeded node')}.", evidence)
+    yield Problem("likely", f"The autoscaler removed {count(risen, 'unneeded node')}.", evidence)
 
 
 @cause(
     "waiting-for-nodes",
-    6,
+    Tier.NORMAL,
     "Waiting for nodes",
     meaning="The pending pods fit nodes that are on their way, so each iteration looks idle.",
     advice=(
         "Wait. It gives up after `--max-node-provision-time`, 15 minutes unless set. Watch them "
         "come: `kubectl get nodes --watch`."
     ),
+    is_action=True,
 )
-def waiting_for_nodes(period: Period, memory: Memory) -> Match | None:
+def waiting_for_nodes(period: Period, memory: Memory) -> Iterator[Problem]:
     if period.iteration is None or left_without_nodes(period):
-        return None
+        return
     facts, fits = period.facts, fits_while_filtering(period)
     proof: list[Fact] = [fit for fit in fits if fit.upcoming_in]
     proof += facts.of(scaling.GroupNotNeeded)
-    asked, coming = _groups_asked(period), _instances_are_coming(period)
+    asked, coming = list(period.scale_ups.awaited_groups), _instances_are_coming(period)
     placed = proof[0] if proof else _places_pods(period, memory, fits)
     if not placed and not (
-        asked and period.stage >= Stage.DECIDE and (coming or period.cluster.watched)
+        asked and period.reached.stage >= Stage.DECIDE and (coming or period.cluster.watched)
     ):
-        return None
+        return
     pods = subjects("pod", pending_pods(period))
     evidence = cite(facts.first(scaling.Unregistered), placed or any_evidence(period))
     if not (proof or asked or coming):
         summary = (
-            f"The autoscaler finds room for {pods_in_words(period)}, and waits for the scheduler."
+            f"The autoscaler [[finds|found]] room for {pods_in_words(period)}, and "
+            "[[waits|waited]] for the scheduler."
         )
-        return Match("possible", summary, evidence, pods) if period.last_line else None
+        if period.reached.last_line:
+            yield Problem("possible", summary, evidence, pods)
+        return
     groups = [fit.upcoming_in for fit in fits if fit.upcoming_in]
     groups = groups + [each.group for each in facts.of(scaling.GroupNotNeeded)] or asked
-    summary = f"The autoscaler is waiting for nodes that it asked of {groups_in_words(groups)}"
-    return Match(
+    summary = (
+        f"The autoscaler [[is|was]] waiting for nodes that it asked of {groups_in_words(groups)}"
+    )
+    yield Problem(
         "proven" if proof else "likely",
         summary + (f", for {pods_in_words(period)}." if placed else "."),
         evidence,
         subjects("node-group", groups) + pods,
     )
-
-
-def _groups_asked(period: Period) -> list[str]:
-    """Those with a node that was requested before this iteration, and could not yet take pods."""
-    return [
-        add.group
-        for add in period.node_adds.open
-        if add.requested < period.start and not add.ended
-        if add.outcome == "in-progress" or (add.schedulable or 0) > period.start
-    ]
 
 
 def _instances_are_coming(period: Period) -> bool:
@@ -190,14 +197,14 @@ def _places_pods(
     if said := some_fit(period):
         return said
     scrape = gauges(period)
-    if period.last_line or not (scrape and scrape.pending_pods):
+    if period.reached.last_line or not (scrape and scrape.pending_pods):
         return None
     return scraped(scrape, f"unschedulable_pods_count is {scrape.pending_pods}")
 
 
 @cause(
     "nothing-to-do",
-    6,
+    Tier.NORMAL,
     "Nothing to do",
     meaning="Iterations complete, and no pod is marked Unschedulable.",
     advice=(
@@ -205,29 +212,31 @@ def _places_pods(
         f"already, expendable, or not yet judged by its scheduler. {_ASK_ABOUT_A_POD}"
     ),
 )
-def nothing_to_do(period: Period, memory: Memory) -> Match | None:
+def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
     said, scrape = period.facts.first(scaling.NonePending), gauges(period)
     ignored = period.facts.of(scaling.PodIgnored)
     if ignored and said:
         names = [each.pod for each in ignored]
         summary = (
-            f"The autoscaler adds no node for {listed(names)}, on purpose: {ignored[0].reason}."
+            f"The autoscaler [[adds|added]] no node for {listed(names)}, on purpose: "
+            f"{ignored[0].reason}."
         )
-        return Match("proven", summary, cite(ignored[0], said), subjects("pod", names))
+        yield Problem("proven", summary, cite(ignored[0], said), subjects("pod", names))
+        return
     if not said and not (scrape and scrape.pending_pods == 0):
-        return None
+        return
     gauge = scraped(scrape, "unschedulable_pods_count is 0") if scrape and not said else None
-    summary = "Iterations complete, and no pod needs a new node."
-    return Match(
-        "proven" if said and not period.cut else "likely",
+    summary = "Iterations [[complete|completed]], and no pod [[needs|needed]] a new node."
+    yield Problem(
+        "proven" if said and not period.reached.lines_missing else "likely",
         summary,
-        cite(period.start_line, said, gauge),
+        cite(period.reached.start_line, said, gauge),
     )
 
 
 @cause(
     "unknown",
-    7,
+    Tier.UNKNOWN,
     "The signals do not say",
     meaning="The iteration shows too little to be judged.",
     advice=(
@@ -235,29 +244,34 @@ def nothing_to_do(period: Period, memory: Memory) -> Match | None:
         "live with `ca-profiler run`."
     ),
 )
-def unknown(period: Period, memory: Memory) -> Match | None:
+def unknown(period: Period, memory: Memory) -> Iterator[Problem]:
     pending = pending_count(period)
     if any(verdict.by_expander for verdict in period.facts.of(scaling.NoOptions)):
         summary = (
-            f"No node is added for {pods_in_words(period)}: the expander rejects every group that "
+            f"No node [[is|was]] added for {pods_in_words(period)}: the expander "
+            "[[rejects|rejected]] every group that "
             "would do."
         )
     elif left_without_nodes(period):
-        summary = f"No node is added for {pods_in_words(period)}, and these lines do not say why."
+        summary = (
+            f"No node [[is|was]] added for {pods_in_words(period)}, and these lines do not say why."
+        )
     elif period.close != "over":
         summary = "The input ends before this iteration shows what it will do."
-    elif period.start_line and period.stage < Stage.FILTER:
+    elif period.reached.start_line and period.reached.stage < Stage.FILTER:
         summary = (
             "Iterations start, but the log seems to be cut or filtered, and does not show what "
             "they do."
         )
     else:
-        summary = "Iterations run, but the signals do not show what they decide."
+        summary = (
+            "Iterations [[run|ran]], but the signals do not show what they [[decide|decided]]."
+        )
     names = pending_pods(period) if pending else []
-    return Match(
+    yield Problem(
         "possible",
         summary,
         cite(any_evidence(period)),
         subjects("pod", names),
-        key="pending" if left_without_nodes(period) else "",
+        Subject("pod", "") if left_without_nodes(period) else AUTOSCALER,
     )

@@ -1,16 +1,22 @@
 """Tier 5: the loop works, but something keeps failing."""
 
-from profiler.diagnosis.cause import Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis import recovery
+from profiler.diagnosis.cause import Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.memory import REPEATS, Memory, drained_from
-from profiler.diagnosis.words import count, listed, quoted
+from profiler.diagnosis.pending_pods import workload_of
+from profiler.diagnosis.words import count, quoted
 from profiler.model.facts.api import Failed, Responded, Tapped
 from profiler.model.facts.cluster import PodSeen
-from profiler.model.facts.loop import Stage
-from profiler.model.facts.scaling import Blocker, EvictionRefused, NodeRemoved, StillKept
-from profiler.timeline.periods import Period
+from profiler.model.facts.loop import Fact, Stage
+from profiler.model.facts.scaling import Blocker, EvictionRefused, StillKept
+from profiler.model.report import Subject
+from profiler.model.timeline import Iteration
+from profiler.timeline.period import Period
 
 _ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")
-_ORDINARY_SECONDS = 300.0
+_ORDINARY_SECONDS = 300.0  # a large image can take that long to pull
 _UNBLOCKING: dict[Blocker, str] = {
     "budget": (
         "Its PodDisruptionBudget allows no eviction. Add a replica, or loosen the budget: "
@@ -43,8 +49,8 @@ _WEBHOOK = (
 
 @cause(
     "retry-loop",
-    5,
-    "One call keeps failing",
+    Tier.KEEPS_FAILING,
+    "One call [[keeps|kept]] failing",
     meaning="A call of the loop's own has failed with the same error three times or more.",
     advice=(
         "Fix what the error names. For a conflict, find what else writes the object: a second "
@@ -53,31 +59,35 @@ _WEBHOOK = (
     ),
     explains=("iteration-error",),
 )
-def retry_loop(period: Period, memory: Memory) -> Match | None:
-    streaks = [streak for streak in memory.repeats.values() if streak.times >= REPEATS]
-    if not streaks or period.iteration is None:
-        return None
-    streak = max(streaks, key=lambda each: each.times)
-    fact, resource, name = streak.latest, "", ""
-    if isinstance(fact, Failed):
-        resource, name = fact.fault.resource, fact.fault.name
-    elif isinstance(fact, Responded | Tapped):
+def retry_loop(period: Period, memory: Memory) -> Iterator[Problem]:
+    if period.iteration is None:
+        return
+    worst: dict[str, Problem] = {}
+    for streak in sorted(memory.repeats.values(), key=lambda each: each.times):
+        if streak.times < REPEATS:
+            continue
+        fact = streak.latest
+        resource, name = _object_of(fact, period.iteration)
+        worst[resource] = Problem(
+            "proven",
+            f"The same call [[has failed|failed]] {streak.times} times in a row: "
+            f"{quoted(fact.error if isinstance(fact, Failed) else fact.at.text)}.",
+            cite(fact),
+            subjects("resource", ["/".join(filter(None, [resource, name]))]),
+            Subject("call", resource),
+            advice=_WEBHOOK if resource == "webhook" else None,
+            blanks={key: value for key, value in (("resource", resource), ("name", name)) if value},
+        )
+    yield from worst.values()
+
+
+def _object_of(fact: Fact, iteration: Iteration) -> tuple[str, str]:
+    """Its resource and its name. A create has no name, but the read before it does."""
+    if isinstance(fact, Responded | Tapped):
         resource = fact.request.resource
-        reads = [
-            call.request for call in period.iteration.calls if call.request.resource == resource
-        ]
-        name = next((request.name for request in [fact.request, *reads] if request.name), "")
-    about = "/".join(filter(None, [resource, name]))
-    return Match(
-        "proven",
-        f"The same call has failed {streak.times} times in a row: "
-        f"{quoted(fact.error if isinstance(fact, Failed) else fact.at.text)}.",
-        cite(fact),
-        subjects("resource", [about]),
-        key=resource,
-        advice=_WEBHOOK if resource == "webhook" else None,
-        blanks={blank: value for blank, value in (("resource", resource), ("name", name)) if value},
-    )
+        reads = [call.request for call in iteration.calls if call.request.resource == resource]
+        return resource, next((each.name for each in [fact.request, *reads] if each.name), "")
+    return (fact.fault.resource, fact.fault.name) if isinstance(fact, Failed) else ("", "")
 
 
 def cannot_start(pod: PodSeen, now: float) -> bool:
@@ -91,8 +101,8 @@ def kubelets_reason(pod: PodSeen) -> str:
 
 @cause(
     "pod-waiting",
-    5,
-    "A pod cannot start on its new node",
+    Tier.KEEPS_FAILING,
+    "A pod [[cannot|could not]] start on its new node",
     meaning=(
         "The autoscaler added a node and the pod is bound to it, but the kubelet cannot start it."
     ),
@@ -101,34 +111,34 @@ def kubelets_reason(pod: PodSeen) -> str:
         "names: `kubectl -n <pod-namespace> describe pod <pod>`."
     ),
 )
-def pod_waiting(period: Period, memory: Memory) -> Match | None:
-    stuck = [
-        pod
-        for pod in period.cluster.starting.values()
-        if cannot_start(pod, period.end)
-        and not pod.per_node
-        and period.node_adds.trace_of(pod.node)
-    ]
-    if not stuck:
-        return None
-    pod = stuck[0]
-    others = f" ({count(len(stuck) - 1, 'other pod')} too)" if len(stuck) > 1 else ""
-    return Match(
-        "proven",
-        f"The autoscaler added node {pod.node}, but pod {pod.name} cannot start on it{others}: "
-        f"{kubelets_reason(pod)}.",
-        cite(memory.resized, *stuck[:3]),
-        subjects("pod", [each.name for each in stuck])
-        + subjects("node", [each.node for each in stuck]),
-        beside=True,
-        trace_id=period.node_adds.trace_of(pod.node),
-    )
+def pod_waiting(period: Period, memory: Memory) -> Iterator[Problem]:
+    workloads: dict[Subject, list[PodSeen]] = {}
+    for pod in period.cluster.starting.values():
+        if (
+            pod.node in period.scale_ups.traces
+            and not pod.per_node
+            and cannot_start(pod, period.end)
+        ):
+            workloads.setdefault(workload_of(pod.name), []).append(pod)
+    for workload, stuck in workloads.items():
+        pod = stuck[0]
+        others = f" ({count(len(stuck) - 1, 'other pod')} too)" if len(stuck) > 1 else ""
+        yield Problem(
+            "proven",
+            f"The autoscaler added node {pod.node}, but pod {pod.name} [[cannot|could not]] start "
+            f"on it{others}: {kubelets_reason(pod)}.",
+            cite(memory.resized, *stuck[:3]),
+            subjects("pod", [each.name for each in stuck])
+            + subjects("node", [each.node for each in stuck]),
+            workload,
+            trace_id=period.scale_ups.traces.get(pod.node or ""),
+        )
 
 
 @cause(
     "scale-down-blocked",
-    5,
-    "A pod keeps an under-used node",
+    Tier.KEEPS_FAILING,
+    "A pod [[keeps|kept]] an under-used node",
     meaning=(
         "A node is under-used, but a pod on it may not be evicted: it has no controller, local "
         "storage, a PodDisruptionBudget with no room, or an annotation against it."
@@ -138,27 +148,28 @@ def pod_waiting(period: Period, memory: Memory) -> Match | None:
         "annotate pod <pod> cluster-autoscaler.kubernetes.io/safe-to-evict=true`."
     ),
 )
-def scale_down_blocked(period: Period, memory: Memory) -> Match | None:
+def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:
     if refused := period.facts.first(EvictionRefused):
         node = drained_from(memory, refused.pod)
-        summary = (
-            f"The drain of {node or 'a node'} fails at pod {refused.pod}: {quoted(refused.reason)}."
+        yield Problem(
+            "proven",
+            f"The drain of {node or 'a node'} [[fails|failed]] at pod {refused.pod}: "
+            f"{quoted(refused.reason)}.",
+            cite(refused),
+            subjects("pod", [refused.pod]),
+            Subject("node", node or ""),
+            advice=_UNBLOCKING["budget"] if "budget" in refused.reason else None,
+            recovered=recovery.node_is_gone,
         )
-        about = subjects("pod", [refused.pod]) + subjects("node", [node])
-        advice = _UNBLOCKING["budget"] if "budget" in refused.reason else None
-        return Match("proven", summary, cite(refused), about, advice=advice, beside=True)
-    if not memory.kept or period.iteration is None:
-        return None
-    blocked = [node for node in memory.kept.values() if node.blocker != "no-room"]
-    first, *others = kept = blocked or list(memory.kept.values())
-    more = f" Pods also keep {listed([node.node for node in others])}." if others else ""
-    return Match(
-        "proven",
-        f"Under-used node {first.node} cannot be removed: {quoted(first.reason, 200)}.{more}",
-        cite(*kept[:3], period.facts.first(StillKept)),
-        subjects("pod", [node.pod for node in kept])
-        + subjects("node", [node.node for node in kept]),
-        harmless=not blocked,
-        beside=period.stage < Stage.UNNEEDED or NodeRemoved in period.facts,
-        advice=_UNBLOCKING.get(first.blocker),
-    )
+    for kept in memory.kept.values() if period.iteration else ():
+        yield Problem(
+            "proven",
+            f"Under-used node {kept.node} [[cannot|could not]] be removed: "
+            f"{quoted(kept.reason, 200)}.",
+            cite(kept, period.facts.first(StillKept)),
+            subjects("pod", [kept.pod]),
+            Subject("node", kept.node),
+            advice=_UNBLOCKING.get(kept.blocker),
+            harmless=kept.blocker == "no-room",
+            secondary=period.reached.stage < Stage.UNNEEDED,
+        )

@@ -1,13 +1,18 @@
 """Tier 1: the process does not lead, or it died."""
 
-from profiler.diagnosis.cause import AKS_SUPPORT, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis import recovery
+from profiler.diagnosis.cause import AKS_SUPPORT, Problem, Tier, cause, cite, first_named, subjects
+from profiler.diagnosis.failures import fatal_error
 from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import last_words, never_looped
-from profiler.diagnosis.words import quoted
+from profiler.diagnosis.progress import never_looped
+from profiler.diagnosis.words import count, listed, quoted
 from profiler.model.facts.api import Failed
-from profiler.model.facts.loop import Cut, Stage
+from profiler.model.facts.loop import LinesMissing, Stage
 from profiler.model.facts.process import Campaigning, Exited
-from profiler.timeline.periods import Period
+from profiler.model.report import Confidence
+from profiler.timeline.period import Period
 
 # After any death, the next process campaigns and fills its caches.
 RESTART = ("standby", "cache-not-synced")
@@ -16,14 +21,59 @@ _ASK_AKS = (
     f"{AKS_SUPPORT} Open a support request with these lines, and meanwhile scale by hand: `az aks "
     "nodepool scale`."
 )
-_RECENT_SECONDS = 600.0
+_NOT_STARTED = (
+    "Its pod exists, but the container does not start. The reason is under Events in `kubectl -n "
+    "<namespace> describe pod <autoscaler-pod>`."
+)
+_RECENT_SECONDS = 600.0  # a Pod's status repeats its last exit for ever; an older one is not news
 _SIGKILL, _SIGTERM = 137, 143
 
 
 @cause(
+    "autoscaler-absent",
+    Tier.NOT_RUNNING,
+    "No autoscaler [[is|was]] running",
+    meaning=(
+        "No replica has run for three scan intervals, and at least 60 s. No node is added or "
+        "removed until one does."
+    ),
+    advice=(
+        "See whether its Deployment was scaled to zero or deleted, or cannot make a pod: `kubectl "
+        "-n <namespace> get deployments,pods | grep autoscaler`. If it runs under another name, "
+        "correct `--selector` or `--autoscaler-pod`."
+    ),
+    recovered=recovery.at_once,
+    advice_on_aks=_ASK_AKS,
+)
+def autoscaler_absent(period: Period, memory: Memory) -> Iterator[Problem]:
+    crashed = isinstance(period.process.ending, Failed | Exited)
+    for silence in period.silences:
+        # Between two crashes the kubelet holds the container back, and the crash is the problem.
+        if silence.kind != "absent" or (crashed and silence.pod_exists) or not silence.evidence:
+            continue
+        summary = f"No replica of the autoscaler [[is|was]] running: {silence.evidence.text}."
+        pods = [] if silence.over else list(period.cluster.unschedulable)
+        if pods:
+            summary += (
+                f" That [[leaves|left]] {count(len(pods), 'pod')} pending: {listed(pods, 2)}."
+            )
+        yield Problem(
+            # A replica that we do not follow would still write the status ConfigMap.
+            "proven" if period.cluster.watched and period.cluster.status else "likely",
+            summary,
+            cite(silence.evidence),
+            subjects("pod", pods),
+            advice=_NOT_STARTED if silence.pod_exists else None,
+            secondary=True,
+            span=(silence.start, silence.end),
+            over=silence.over,
+        )
+
+
+@cause(
     "standby",
-    1,
-    "This replica is on standby",
+    Tier.NOT_RUNNING,
+    "This replica [[is|was]] on standby",
     meaning=(
         "It does not hold the leader lease, so it runs no loop. The log to read is the leader's."
     ),
@@ -31,18 +81,21 @@ _SIGKILL, _SIGTERM = 137, 143
         "Read the leader's log instead. If that pod no longer exists, the lease frees itself "
         "within 15 s. To see who holds it: `kubectl -n <namespace> get lease cluster-autoscaler`."
     ),
+    recovered=recovery.at_once,
     disproved_by=lambda period, _: period.iteration is not None,
+    may_come_first=True,
+    usual_seconds=20.0,  # after a restart, it waits so long for the lease that it held before
 )
-def standby(period: Period, memory: Memory) -> Match | None:
+def standby(period: Period, memory: Memory) -> Iterator[Problem]:
     process = period.process
     if not never_looped(period) or process.won or not (process.held or process.campaigning):
-        return None
-    if last_words(period) or any(failure.step == "lease" for failure in period.facts.of(Failed)):
-        return None
+        return
+    if fatal_error(period) or any(failure.step == "lease" for failure in period.facts.of(Failed)):
+        return
     if process.held and (holder := process.held.holder):
-        return Match(
+        yield Problem(
             "proven",
-            f"This replica runs no loop: {holder} holds the leader lease.",
+            f"This replica [[runs|ran]] no loop: {holder} [[holds|held]] the leader lease.",
             cite(process.campaigning, process.held),
             subjects("replica", [holder]),
             advice=(
@@ -51,13 +104,14 @@ def standby(period: Period, memory: Memory) -> Match | None:
             ),
             blanks={"holder": holder.partition("_")[0]},
         )
-    summary = "This replica runs no loop: it is still waiting for the leader lease."
-    return Match("likely", summary, cite(process.campaigning))
+        return
+    summary = "This replica [[runs|ran]] no loop: it [[is|was]] still waiting for the leader lease."
+    yield Problem("likely", summary, cite(process.campaigning))
 
 
 @cause(
     "lost-leadership",
-    1,
+    Tier.NOT_RUNNING,
     "The leader lease was lost",
     meaning=(
         "It could not renew its lease in time, and exited on purpose. A restart forgets open "
@@ -71,27 +125,27 @@ def standby(period: Period, memory: Memory) -> Match | None:
     explains=(*RESTART, "apiserver-unreachable", "crash-restart", "killed", "loop-stalled"),
     advice_on_aks=_ASK_AKS,
 )
-def lost_leadership(period: Period, memory: Memory) -> Match | None:
-    fatal = last_words(period)
+def lost_leadership(period: Period, memory: Memory) -> Iterator[Problem]:
+    fatal = fatal_error(period)
     if not fatal or fatal.fault.kind != "lost-lease":
-        return None
+        return
     errors = [failure for failure in period.facts.of(Failed) if failure.step == "lease"]
     errors = errors or ([memory.lease_error] if memory.lease_error else [])
     # The last error of any lost lease names the rate limiter, which only met the expired deadline.
     telling = [error for error in errors if error.fault.kind != "unknown"]
     why = f": {quoted(telling[0].error, 200)}" if telling else ""
-    return Match(
+    yield Problem(
         "proven",
         f"The autoscaler could not renew its leader lease, and exited{why}.",
         cite(*errors[:1], *errors[-1:], fatal),
         subjects("resource", ["leases"]),
-        beside=_died_asleep(period),
+        secondary=_died_asleep(period),
     )
 
 
 @cause(
     "crash-restart",
-    1,
+    Tier.NOT_RUNNING,
     "The autoscaler crashed",
     meaning="The process panicked, or exited on a fatal error that names no other cause.",
     advice=(
@@ -102,17 +156,22 @@ def lost_leadership(period: Period, memory: Memory) -> Match | None:
     explains=(*RESTART, "killed", "group-backoff", "iteration-error"),
     advice_on_aks=_ASK_AKS,
 )
-def crash_restart(period: Period, memory: Memory) -> Match | None:
-    fatal = last_words(period)
+def crash_restart(period: Period, memory: Memory) -> Iterator[Problem]:
+    fatal = fatal_error(period)
     if fatal and fatal.step == "panic":
         where = f" in {fatal.fault.name}" if fatal.fault.name else ""
         summary = f"The autoscaler panicked{where}: {quoted(fatal.error, 200)}."
         function = subjects("function", [fatal.fault.name])
-        return Match(
-            "proven", summary, cite(period.last_line, fatal), function, key=fatal.fault.name
+        yield Problem(
+            "proven",
+            summary,
+            cite(period.reached.last_line, fatal),
+            function,
+            first_named("function", fatal.fault.name),
         )
+        return
     if fatal and fatal.fault.kind in ("unknown", "api", "group-limit", "cluster-limit"):
-        return Match(
+        yield Problem(
             "proven",
             f"The autoscaler exited on a fatal error: {quoted(fatal.error)}.",
             cite(fatal),
@@ -121,11 +180,12 @@ def crash_restart(period: Period, memory: Memory) -> Match | None:
                 "configuration: `kubectl -n <namespace> describe pod <autoscaler-pod>`."
             ),
         )
+        return
     exited = _unexplained_exit(period)
     if exited and exited.code not in (0, _SIGKILL, _SIGTERM):
         summary = f"The autoscaler exited with code {exited.code}, and its last lines are not here."
-        return Match("likely", summary, cite(exited), beside=_died_asleep(period))
-    return None
+        yield _death(period, "likely", summary, exited)
+        return
 
 
 def _looping_unelected(period: Period, times: int) -> bool:
@@ -136,10 +196,10 @@ def _looping_unelected(period: Period, times: int) -> bool:
 
 @cause(
     "killed",
-    1,
+    Tier.NOT_RUNNING,
     "The autoscaler was killed",
     meaning=(
-        "The process restarted with no last words. That is what the out-of-memory killer leaves."
+        "The process restarted without logging why. That is what the out-of-memory killer leaves."
     ),
     advice=(
         "If the last state is OOMKilled, raise the container's memory limit: its caches grow "
@@ -149,39 +209,56 @@ def _looping_unelected(period: Period, times: int) -> bool:
     disproved_by=_looping_unelected,
     advice_on_aks=_ASK_AKS,
 )
-def killed(period: Period, memory: Memory) -> Match | None:
+def killed(period: Period, memory: Memory) -> Iterator[Problem]:
     process, exited = period.process, _unexplained_exit(period)
     if exited and exited.code == _SIGKILL:
         summary = f"The autoscaler was killed: {exited.reason}, exit code {exited.code}."
-        return Match("proven", summary, cite(exited), beside=_died_asleep(period))
-    if period.close != "exit" or exited or process.had_last_words or process.first_life is None:
-        return None
-    if not period.visible.log or any(cut.at.time >= period.end - 1 for cut in period.facts.of(Cut)):
-        return None
+        yield _death(period, "proven", summary, exited)
+        return
+    if period.close != "exit" or exited or process.said_why_it_ended or process.first_life is None:
+        return
+    if not period.process.visible.log or any(
+        cut.at.time >= period.end - 1 for cut in period.facts.of(LinesMissing)
+    ):
+        return
     # With no line for its version, it has none for a clean stop either.
     if isinstance(process.ending, Campaigning):
         summary = "The autoscaler restarted. Below --v=1 the log cannot tell a rollout from a kill."
-        return Match("possible", summary, cite(process.ending), beside=True)
-    return Match(
+        yield Problem("possible", summary, cite(process.ending), secondary=True)
+        return
+    yield Problem(
         "likely",
-        "The autoscaler restarted with no last words, as it does when it is killed for memory.",
-        cite(period.last_line, process.ending),
-        beside=_died_asleep(period),
+        "The autoscaler restarted without logging why, as it does when it is killed for memory.",
+        cite(period.reached.last_line, process.ending),
+        secondary=_died_asleep(period),
+    )
+
+
+def _death(period: Period, confidence: Confidence, summary: str, exited: Exited) -> Problem:
+    """The kubelet may tell of it only when the next process is already looping."""
+    late = period.close != "exit"
+    return Problem(
+        confidence,
+        summary,
+        cite(exited),
+        secondary=_died_asleep(period),
+        span=(exited.finished, exited.at.time) if late else None,
+        over=late and period.iteration is not None,
     )
 
 
 def _died_asleep(period: Period) -> bool:
-    """Then the death is a finding, and the iteration before it keeps its own cause."""
-    decided = period.stage >= Stage.DECIDE and not period.slow
-    return period.close != "exit" or period.wrote_status or decided
+    """Then the death is a finding of its own, and the iteration before it keeps its own cause."""
+    decided = period.reached.stage >= Stage.DECIDE and not period.slow
+    return period.close != "exit" or period.reached.wrote_status or decided
 
 
 def _unexplained_exit(period: Period) -> Exited | None:
     """The kubelet may tell of an exit only once the next process has started."""
     if Exited not in period.facts:
         return None
-    exited = period.facts.of(Exited)[-1]
-    ended = period.process if period.process.ending else period.previous
-    if (ended and ended.had_last_words) or exited.at.time - exited.finished > _RECENT_SECONDS:
+    exited, process = period.facts.of(Exited)[-1], period.process
+    said_why = process.said_why_it_ended if process.ending else process.previous_said_why
+    if said_why or exited.at.time - exited.finished > _RECENT_SECONDS:
         return None
     return exited

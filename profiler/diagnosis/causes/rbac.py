@@ -1,23 +1,25 @@
 """Tier 1: RBAC denies the autoscaler something. Whether that matters depends on what, and when."""
 
-from profiler.diagnosis.cause import AKS_REQUEST, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import AKS_REQUEST, Problem, Tier, cause, cite, first_named, subjects
 from profiler.diagnosis.causes.process import RESTART
-from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import (
+from profiler.diagnosis.failures import (
     blocks_on_caches,
     failing_informers,
     failures,
+    fatal_error,
     groups_of,
-    last_words,
-    never_looped,
 )
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.progress import never_looped
 from profiler.diagnosis.words import listed, quoted
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Stage
 from profiler.model.facts.scaling import GroupSkipped, Need, Resized
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period
 
-_SOON = 45.0  # seconds into an iteration
+_SOON = 45.0  # seconds into an iteration: an informer that it starts has failed by then
 _NEEDS: dict[Need, tuple[str, ...]] = {
     "storage": ("storage.k8s.io", "persistentvolume"),
     "devices": ("resource.k8s.io",),
@@ -34,8 +36,8 @@ _VERBS = {
 
 @cause(
     "forbidden",
-    1,
-    "RBAC denies the autoscaler",
+    Tier.NOT_RUNNING,
+    "RBAC [[denies|denied]] the autoscaler",
     meaning=(
         "Its service account may not do something. A denied list is harmless while iterations "
         "complete, unless it is of pods or nodes, or a pending pod needs it."
@@ -55,25 +57,27 @@ _VERBS = {
     ),
     advice_on_aks=AKS_REQUEST,
 )
-def forbidden(period: Period, memory: Memory) -> Match | None:
+def forbidden(period: Period, memory: Memory) -> Iterator[Problem]:
     if Failed not in period.facts and not memory.informers:
-        return None
+        return
     own = [each for each in failures(period, "forbidden") if each.step != "informer"]
     denials = list(
         {d.fault.resource: d for d in failing_informers(memory, "forbidden") + own}.values()
     )
     if not denials or (
-        period.iteration is None and period.process.looped and not last_words(period)
+        period.iteration is None and period.process.looped and not fatal_error(period)
     ):
-        return None
-    if never_looped(period) and (blocks_on_caches(period) or last_words(period)):
-        vital, effect = denials, "so its loop has not started"
+        return
+    if never_looped(period) and (blocks_on_caches(period) or fatal_error(period)):
+        vital, effect = denials, "so its loop [[has not started|did not start]]"
     elif period.stalled and (awaited := _first_denied_during(period, memory)):
-        vital, effect = awaited, "and the loop is stuck waiting for that list"
+        vital, effect = awaited, "and the loop [[is|was]] stuck waiting for that list"
     else:
         vital = [denial for denial in denials if _is_vital(denial, period)]
         effect = (
-            "so it cannot see them" if vital and vital[0].step == "informer" else "which it needs"
+            "so it [[cannot|could not]] see them"
+            if vital and vital[0].step == "informer"
+            else "which it [[needs|needed]]"
         )
     shown = vital or denials
     names = sorted(denial.fault.resource for denial in shown if denial.fault.resource)
@@ -82,20 +86,22 @@ def forbidden(period: Period, memory: Memory) -> Match | None:
             "Check its token and its kubeconfig: `kubectl -n <namespace> describe pod "
             "<autoscaler-pod>`."
         )
-        summary = f"The API server rejects its credentials: {quoted(shown[0].error)}."
-        return Match("proven", summary, cite(*shown[:3]), advice=advice, harmless=not vital)
+        summary = f"The API server [[rejects|rejected]] its credentials: {quoted(shown[0].error)}."
+        yield Problem("proven", summary, cite(*shown[:3]), advice=advice, harmless=not vital)
+        return
     verbs = sorted({denial.fault.verb for denial in shown})
-    effect = effect if vital else "but iterations complete without that"
+    effect = effect if vital else "but iterations [[complete|completed]] without that"
     # With no version and no line about caches, these may be a start-up's harmless noise.
     process = period.process
     doubtful = never_looped(period) and not (
-        process.release or process.syncing or last_words(period)
+        process.release or process.syncing or fatal_error(period)
     )
-    return Match(
+    yield Problem(
         "possible" if doubtful else "proven",
-        f"RBAC does not let the autoscaler {listed(verbs)} {listed(names, 4)}, {effect}.",
+        f"RBAC [[does|did]] not let the autoscaler {listed(verbs)} {listed(names, 4)}, {effect}.",
         cite(period.process.syncing if never_looped(period) else None, *shown[:3]),
         subjects("resource", names) + subjects("node-group", groups_of(period, shown[0])),
+        first_named("resource", shown[0].fault.resource),
         harmless=not vital,
         blanks={
             "api-groups": ", ".join(sorted({f'"{name.partition(".")[2]}"' for name in names})),
@@ -127,8 +133,8 @@ def _is_vital(denial: Failed, period: Period) -> bool:
     if denial.step != "informer":
         return denial.step != "event" and not resource.startswith("events")
     needs = {skipped.need for skipped in period.facts.of(GroupSkipped) if skipped.need}
-    if period.stage >= Stage.SCALE_UP and Resized not in period.facts:
-        needs.update(need for pod in period.cluster.pending_at(period.start) for need in pod.needs)
+    if period.reached.stage >= Stage.SCALE_UP and Resized not in period.facts:
+        needs.update(need for pod in period.cluster.unschedulable.values() for need in pod.needs)
     return resource in ("pods", "nodes", "") or any(
         family in resource for need in needs for family in _NEEDS[need]
     )

@@ -1,9 +1,20 @@
 """Tier 4: an iteration is slow, and most of that is spent on the cloud or on computing."""
 
-from profiler.diagnosis.cause import AKS_PROFILE, AKS_SUPPORT, Match, cause, cite, subjects
+from collections.abc import Iterator
+
+from profiler.diagnosis.cause import (
+    AKS_PROFILE,
+    AKS_SUPPORT,
+    Problem,
+    Tier,
+    cause,
+    cite,
+    subjects,
+)
 from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import scraped
+from profiler.diagnosis.progress import scraped
 from profiler.diagnosis.timing import (
+    SLOWNESS,
     STARVED,
     cpu_share,
     length_of,
@@ -14,7 +25,7 @@ from profiler.diagnosis.timing import (
 )
 from profiler.diagnosis.words import duration
 from profiler.model.facts.scaling import Resized
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period
 
 _SLOW_RESIZE = (
     "The loop does nothing else until the cloud has accepted the resize of <group>. Look in the "
@@ -25,23 +36,23 @@ _SLOW_RESIZE = (
 
 @cause(
     "provider-slow",
-    4,
-    "The cloud provider is slow",
+    Tier.SLOW,
+    "The cloud provider [[is|was]] slow",
     meaning="The loop waits for the cloud's API, to refresh its groups or to resize one.",
     advice=(
         "Look at the cloud API's latency, and for retries that its SDK makes unseen when it is "
         "throttled. Fewer groups make a refresh shorter: narrow `--node-group-auto-discovery`."
     ),
-    explains=("slow-iteration",),
+    explains=SLOWNESS,
     advice_on_aks=(
         f"Look for throttling of the subscription, and call it less often: `{AKS_PROFILE} "
         "scan-interval=60s`."
     ),
 )
-def provider_slow(period: Period, memory: Memory) -> Match | None:
+def provider_slow(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "cloud")
     if iteration is None:
-        return None
+        return
     stack = usual_stack(period, "cloud")
     refresh = sum(
         p.end - p.start
@@ -54,9 +65,10 @@ def provider_slow(period: Period, memory: Memory) -> Match | None:
     function = (
         stack.function.rpartition(".")[2] if stack else "Refresh" if refreshing else "IncreaseSize"
     )
-    return Match(
+    yield Problem(
         "proven" if stack or refreshing else "likely",
-        f"The cloud provider's {function} takes {share_of(iteration, iteration.split.cloud)}.",
+        f"The cloud provider's {function} [[takes|took]] "
+        f"{share_of(iteration, iteration.split.cloud)}.",
         cite(
             resized, stack, *timers_of(period, "cloudProviderRefresh" if refreshing else "scaleUp")
         ),
@@ -68,8 +80,8 @@ def provider_slow(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "simulation-slow",
-    4,
-    "Simulation is slow",
+    Tier.SLOW,
+    "Simulation [[is|was]] slow",
     meaning=(
         "The loop is computing: fitting pods to nodes, on one core. Many pending pods, many "
         "groups and pod anti-affinity make that slow."
@@ -79,22 +91,23 @@ def provider_slow(period: Period, memory: Memory) -> Match | None:
         "binpacking (from 1.24): `--max-nodegroup-binpacking-duration=5s "
         "--max-nodes-per-scaleup=200`."
     ),
-    explains=("slow-iteration",),
+    explains=SLOWNESS,
     advice_on_aks=(
         f"{AKS_SUPPORT} Replace required pod anti-affinity where you can, and merge like pools: "
         "`az aks nodepool list -g <resource-group> --cluster-name <cluster> -o table`."
     ),
 )
-def simulation_slow(period: Period, memory: Memory) -> Match | None:
+def simulation_slow(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "computing")
     if iteration is None or cpu_share(period) >= STARVED:
-        return None
+        return
     stack = usual_stack(period, "computing")
     longest = max(iteration.phases, key=lambda phase: phase.end - phase.start, default=None)
     where = f", most of it in {longest.name}" if longest else ""
-    return Match(
-        "proven" if stack or period.scrapes else "likely",
-        f"Simulating the scheduler takes {share_of(iteration, iteration.split.computing)}{where}.",
+    yield Problem(
+        "proven" if stack or period.scrapes.around else "likely",
+        "Simulating the scheduler [[takes|took]] "
+        f"{share_of(iteration, iteration.split.computing)}{where}.",
         cite(
             stack,
             *timers_of(
@@ -111,30 +124,33 @@ def simulation_slow(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "cpu-starved",
-    4,
-    "The CPU limit starves the loop",
+    Tier.SLOW,
+    "The CPU limit [[starves|starved]] the loop",
     meaning="It is computing at 90% or more of its container's CPU limit.",
     advice=(
         "Double its CPU limit, and give it at least a whole core: `kubectl -n <namespace> set "
         "resources deployment <deployment> --requests=cpu=<cores> --limits=cpu=<cores>`."
     ),
-    explains=("slow-iteration", "simulation-slow"),
+    explains=(*SLOWNESS, "simulation-slow"),
 )
-def cpu_starved(period: Period, memory: Memory) -> Match | None:
+def cpu_starved(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration, spec = spent_most_on(period, "computing"), period.process.configured
     if (
-        not (iteration and spec and spec.cpu_limit and period.scrapes)
+        not (iteration and spec and spec.cpu_limit and period.scrapes.around)
         or cpu_share(period) < STARVED
     ):
-        return None
+        return
     limit, share = f"{spec.cpu_limit * 1000:.0f}m", f"{min(1, cpu_share(period)):.0%}"
-    return Match(
+    yield Problem(
         "proven",
-        f"The autoscaler runs at {share} of its CPU limit of {limit}, so an iteration takes "
+        f"The autoscaler [[runs|ran]] at {share} of its CPU limit of {limit}, so an iteration "
+        "[[takes|took]] "
         f"{duration(iteration.duration.seconds)}.",
         cite(
             spec,
-            scraped(period.scrapes[1], f"process_cpu_seconds_total rose at {share} of the limit"),
+            scraped(
+                period.scrapes.around[1], f"process_cpu_seconds_total rose at {share} of the limit"
+            ),
             *timers_of(period),
         ),
         blanks={"cores": f"{max(1.0, 2 * spec.cpu_limit):g}"},
@@ -143,8 +159,8 @@ def cpu_starved(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "slow-iteration",
-    4,
-    "Iterations are slow",
+    Tier.SLOW,
+    "Iterations [[are|were]] slow",
     meaning="An iteration took 2 s or more, and no signal says on what.",
     advice=(
         "To see where the time goes, give the autoscaler `--vmodule=round_trippers=6` and, from "
@@ -154,11 +170,12 @@ def cpu_starved(period: Period, memory: Memory) -> Match | None:
         f"{AKS_SUPPORT} Look for throttling of the subscription at these times: `az monitor "
         "activity-log list --offset 1h`."
     ),
+    explains=("loop-stalled",),
 )
-def slow_iteration(period: Period, memory: Memory) -> Match | None:
+def slow_iteration(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "other")
     if iteration is None:
-        return None
+        return
     longest = max(iteration.phases, key=lambda phase: phase.end - phase.start, default=None)
     known = (
         longest
@@ -172,9 +189,10 @@ def slow_iteration(period: Period, memory: Memory) -> Match | None:
         and iteration.end - iteration.phases[-1].end > iteration.duration.seconds / 2
     ):
         where = ", most of it after its last line, where it writes its status to the API server"
-    return Match(
+    yield Problem(
         "proven" if iteration.duration.basis == "measured" else "likely",
-        f"An iteration takes {length_of(iteration)}{where}, and the signals do not say on what.",
-        cite(period.start_line, *timers_of(period, known.name if known else "")),
+        f"An iteration [[takes|took]] {length_of(iteration)}{where}, and the signals do not say on "
+        "what.",
+        cite(period.reached.start_line, *timers_of(period, known.name if known else "")),
         subjects("function", [known.name if known else None]),
     )

@@ -1,11 +1,23 @@
 """Tier 4: an iteration is slow, and most of that is spent on calls to the API server."""
 
 from collections import Counter
+from collections.abc import Iterator
 
-from profiler.diagnosis.cause import AKS_PROFILE, AKS_SUPPORT, Match, cause, cite, subjects
+from profiler.diagnosis import limiter
+from profiler.diagnosis.cause import (
+    AKS_PROFILE,
+    AKS_SUPPORT,
+    Problem,
+    Tier,
+    cause,
+    cite,
+    subjects,
+)
+from profiler.diagnosis.failures import failures, groups_of
 from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.signs import failures, groups_of, scraped
+from profiler.diagnosis.progress import scraped
 from profiler.diagnosis.timing import (
+    SLOWNESS,
     share_of,
     spent_most_on,
     timers_of,
@@ -16,7 +28,7 @@ from profiler.model.facts.api import Deferred, Responded, Tapped, Waited
 from profiler.model.figures import Evidence
 from profiler.model.timeline import Call
 from profiler.timeline.calls import is_the_loops, was_rejected
-from profiler.timeline.periods import Period
+from profiler.timeline.period import Period
 
 
 def _usual(calls: list[Call]) -> tuple[str, str] | None:
@@ -27,42 +39,43 @@ def _usual(calls: list[Call]) -> tuple[str, str] | None:
 
 @cause(
     "client-throttled",
-    4,
-    "The client-side QPS limit slows the loop",
+    Tier.SLOW,
+    "The client-side QPS limit [[slows|slowed]] the loop",
     meaning=(
         "client-go's rate limiter, 5 requests a second unless set, holds back the loop's own calls."
     ),
     advice="From 1.27, raise the limit: `--kube-client-qps=<qps> --kube-client-burst=<burst>`.",
-    explains=("slow-iteration",),
+    explains=SLOWNESS,
+    advise=limiter.advice,
     advice_on_aks=(
         f"{AKS_SUPPORT} Fewer node pools make fewer calls, and a longer interval lets the bucket "
         f"refill: `{AKS_PROFILE} scan-interval=30s`."
     ),
 )
-def client_throttled(period: Period, memory: Memory) -> Match | None:
+def client_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "throttle")
     if iteration is None:
-        return None
+        return
     held = [call for call in iteration.calls if call.origin == "loop" and call.wait]
     usual = _usual(held or [call for call in iteration.calls if call.origin == "loop"])
     lines = [wait for wait in period.facts.of(Waited) if is_the_loops(wait.request)]
     lines = [wait for wait in lines if usual == (wait.request.method, wait.request.resource)]
     evidence = [wait.at for wait in lines[:1] + lines[-1:]]
-    if period.scrapes and period.scrapes[1].limiter:
+    if period.scrapes.around and period.scrapes.around[1].limiter:
         text = (
             "rest_client_rate_limiter_duration_seconds shows "
             f"{duration(iteration.split.throttle)} of waits"
         )
-        evidence.append(scraped(period.scrapes[1], text))
+        evidence.append(scraped(period.scrapes.around[1], text))
     elif held and not lines:
         text = f"{count(len(held), 'call')} were sent one token's time apart"
         evidence.append(Evidence("calls" if held[0].tapped else "log", held[0].start, text))
     calls = f", in {count(len(held), 'wait')}" if held else ""
     calls += f", mostly to {usual[0]} {usual[1]}" if usual else ""
     inferred = iteration.throttle is None or iteration.throttle.basis == "inferred"
-    return Match(
+    yield Problem(
         "likely" if inferred else "proven",
-        "The client-side QPS limit delays the loop by "
+        "The client-side QPS limit [[delays|delayed]] the loop by "
         f"{share_of(iteration, iteration.split.throttle)}{calls}.",
         cite(*evidence, usual_stack(period, "throttle"), *timers_of(period)),
         subjects("resource", [usual[1] if usual else None]),
@@ -71,8 +84,8 @@ def client_throttled(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "server-throttled",
-    4,
-    "The API server is throttling",
+    Tier.SLOW,
+    "The API server [[is|was]] throttling",
     meaning=(
         "API Priority and Fairness answers 429, and client-go sleeps and retries, up to ten "
         "times a call."
@@ -82,29 +95,33 @@ def client_throttled(period: Period, memory: Memory) -> Match | None:
         "its service account a FlowSchema of its own: `kubectl get --raw "
         "/debug/api_priority_and_fairness/dump_priority_levels`."
     ),
-    explains=("slow-iteration", "apiserver-slow", "retry-loop", "group-backoff"),
+    explains=(*SLOWNESS, "apiserver-slow", "retry-loop", "group-backoff"),
 )
-def server_throttled(period: Period, memory: Memory) -> Match | None:
+def server_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
     errors = failures(period, "server-throttled")
     errors = [error for error in errors if error.ends or error.step in ("status", "taint", "fatal")]
     slow = spent_most_on(period, "retry")
     if not slow and not errors:
-        return None
+        return
     calls = period.iteration.calls if period.iteration else ()
     refused = [c for c in calls if c.origin == "loop" and was_rejected(c)]
     resource = (
         refused[0].request.resource if refused else errors[0].fault.resource if errors else ""
     )
-    counted = period.scrapes is not None and period.scrapes[1].rejected > period.scrapes[0].rejected
+    counted = (
+        period.scrapes.around is not None
+        and period.scrapes.around[1].rejected > period.scrapes.around[0].rejected
+    )
     summary = (
-        f"The API server answers 429 to the loop's calls{f' for {resource}' if resource else ''}"
+        "The API server [[answers|answered]] 429 to the loop's "
+        f"calls{f' for {resource}' if resource else ''}"
     )
     if slow:
-        summary += f", and retries take {share_of(slow, slow.split.retry)}."
+        summary += f", and retries [[take|took]] {share_of(slow, slow.split.retry)}."
     else:
         summary += f": {quoted(errors[0].error)}."
     answers = [each for each in period.facts.of(Tapped) if each.call.status == 429]
-    return Match(
+    yield Problem(
         "proven" if errors or counted or any(call.status == 429 for call in refused) else "likely",
         summary,
         cite(period.facts.first(Deferred), *answers[:1], *errors[:1], *timers_of(period)),
@@ -115,19 +132,19 @@ def server_throttled(period: Period, memory: Memory) -> Match | None:
 
 @cause(
     "apiserver-slow",
-    4,
-    "The API server is slow",
+    Tier.SLOW,
+    "The API server [[is|was]] slow",
     meaning="The loop's calls are sent at once, but their answers take long.",
     advice=(
         "More QPS will not help. Look at etcd's latency, and at admission webhooks on these "
         "calls: `kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations`."
     ),
-    explains=("slow-iteration",),
+    explains=SLOWNESS,
 )
-def apiserver_slow(period: Period, memory: Memory) -> Match | None:
+def apiserver_slow(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "api")
     if iteration is None:
-        return None
+        return
     answers: list[Tapped | Responded] = [*period.facts.of(Tapped), *period.facts.of(Responded)]
     slowest = max(
         (each for each in answers if is_the_loops(each.request)),
@@ -137,12 +154,14 @@ def apiserver_slow(period: Period, memory: Memory) -> Match | None:
         default=None,
     )
     worst = (
-        f"; the slowest is {slowest.request.method} {slowest.request.resource}" if slowest else ""
+        f"; the slowest [[is|was]] {slowest.request.method} {slowest.request.resource}"
+        if slowest
+        else ""
     )
     stack = usual_stack(period, "api")
-    return Match(
+    yield Problem(
         "proven" if slowest else "likely",
-        "Waiting for the API server's answers takes "
+        "Waiting for the API server's answers [[takes|took]] "
         f"{share_of(iteration, iteration.split.api)}{worst}.",
         cite(slowest, stack, *timers_of(period)),
         subjects("resource", [slowest.request.resource if slowest else None])

@@ -17,6 +17,8 @@ class Waited(Fact, frozen=True):
 
 
 class Responded(Fact, frozen=True):
+    """The log's account of a request's answer."""
+
     request: Request
     status: int
     seconds: float
@@ -30,6 +32,8 @@ class Deferred(Fact, frozen=True):
 
 
 class Tapped(Fact, frozen=True):
+    """The tap's account of a request."""
+
     request: Request
     call: TappedCall
 
@@ -77,6 +81,8 @@ FaultKind = Literal[
 
 
 class Fault(Struct, frozen=True, gc=False):
+    """What an error's text says is wrong, and with what."""
+
     kind: FaultKind
     resource: str = ""  # "csinodes.storage.k8s.io", an API group, or a cloud operation
     verb: str = ""
@@ -84,6 +90,8 @@ class Fault(Struct, frozen=True, gc=False):
 
 
 class Failed(Fact, frozen=True):
+    """An error, with what the autoscaler was doing when it met it."""
+
     step: Step
     error: str
     fault: Fault

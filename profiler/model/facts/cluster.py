@@ -7,6 +7,8 @@ from profiler.model.facts.scaling import Need
 
 
 class NodeSeen(Fact, frozen=True):
+    """A Node as a watch or a list showed it."""
+
     name: str
     created: float | None
     has_provider_id: bool
@@ -19,6 +21,8 @@ class NodeSeen(Fact, frozen=True):
 
 
 class PodSeen(Fact, frozen=True):
+    """A Pod as a watch or a list showed it."""
+
     name: str  # NS/NAME
     node: str | None
     unschedulable_since: float | None
@@ -33,6 +37,8 @@ class PodSeen(Fact, frozen=True):
 
 
 class GroupStatus(Struct, frozen=True):
+    """One node group's entry in the status ConfigMap."""
+
     name: str
     healthy: bool
     backed_off: bool

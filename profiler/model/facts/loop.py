@@ -29,18 +29,20 @@ class _Staged(Struct, frozen=True, gc=False, kw_only=True):
 
 
 class Fact(_Staged, frozen=True):
+    """One thing that a signal says, with the evidence for it."""
+
     at: Evidence
 
 
-class Heard(Fact, frozen=True):
+class OtherLine(Fact, frozen=True):
     """A line that says only that the process lives and that its log reaches us."""
 
 
-class Routine(Heard, frozen=True):
+class BackgroundLine(OtherLine, frozen=True):
     """Background housekeeping. Nobody greps for it, so a log that has it was not filtered."""
 
 
-class Cut(Fact, frozen=True):
+class LinesMissing(Fact, frozen=True):
     """Lines are missing here."""
 
 
@@ -53,7 +55,7 @@ class PhaseBegan(Progress, frozen=True):
 
 
 class LoopStarted(Fact, frozen=True):
-    pass
+    """The line with which an iteration begins, from --v=4."""
 
 
 class LoopTriggered(Fact, frozen=True):
@@ -63,11 +65,15 @@ class LoopTriggered(Fact, frozen=True):
 
 
 class Took(Fact, frozen=True):
+    """The autoscaler's own timing of one of its functions."""
+
     function: str
     seconds: float
 
 
 class Timer(Struct, frozen=True, gc=False):
+    """A histogram's count and sum."""
+
     count: int
     seconds: float
 
@@ -93,11 +99,11 @@ class Sampled(Fact, frozen=True):
     nodes_removed: int
 
 
-Place = Literal["throttle", "retry", "api", "cloud", "computing", "other"]
+TimeUse = Literal["throttle", "retry", "api", "cloud", "computing", "other"]
 
 
 class StackSeen(Fact, frozen=True):
     """Where the loop's goroutine was."""
 
-    place: Place
+    place: TimeUse
     function: str

@@ -1,14 +1,21 @@
 """Facts about the autoscaler's process: its start, its election and its end."""
 
+from typing import Literal
+
 from profiler.model.facts.loop import Fact
+from profiler.model.observations import Signal, Target
 
 
 class Booted(Fact, frozen=True):
+    """A process started."""
+
     version: str | None = None
     started: float | None = None  # when that is not the time of the fact
 
 
 class FlagSet(Fact, frozen=True):
+    """A flag's value, as the process logs it at its start."""
+
     name: str
     value: str
 
@@ -26,15 +33,17 @@ class Managed(Fact, frozen=True):
 
 
 class Campaigning(Fact, frozen=True):
-    pass
+    """The process asks for the leader lease."""
 
 
 class LeaseHeld(Fact, frozen=True):
+    """Another replica has the leader lease."""
+
     holder: str | None = None
 
 
 class LeaseWon(Fact, frozen=True):
-    pass
+    """The process leads."""
 
 
 class CacheSyncing(Fact, frozen=True):
@@ -47,6 +56,25 @@ class Stopping(Fact, frozen=True):
 
 class HandedOver(Fact, frozen=True):
     """From here on, the signals are another replica's."""
+
+
+class Following(Fact, frozen=True):
+    """Names the container that the signals are from."""
+
+    target: Target
+
+
+class SignalChanged(Fact, frozen=True):
+    """A live source came up or went down."""
+
+    signal: Signal
+    up: bool
+
+
+class ReplicaSeen(Fact, frozen=True):
+    """Whether the autoscaler's container runs, as the API server has it."""
+
+    state: Literal["running", "waiting", "deleted", "none-found"]
 
 
 class Exited(Fact, frozen=True):

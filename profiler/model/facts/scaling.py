@@ -16,6 +16,8 @@ class NonePending(Fact, frozen=True):
 
 
 class Pending(Fact, frozen=True):
+    """A pod needs a new node."""
+
     pod: str
 
 
@@ -26,29 +28,41 @@ class MorePending(Fact, frozen=True):
 
 
 class PodsCounted(Fact, frozen=True):
+    """How many pods the iteration listed as unschedulable."""
+
     unschedulable: int
 
 
 class PodFits(Fact, frozen=True):
+    """The simulation found room for a pod, so it adds no node for it."""
+
     pod: str
     node: str
     upcoming_in: str | None = None  # the group, if the node is only on its way
 
 
 class SomeFit(Fact, frozen=True):
+    """The simulation found room for some pods, and does not name them."""
+
     count: int | None = None
 
 
 class TooNew(Fact, frozen=True):
+    """A pod is too young to scale up for."""
+
     pod: str | None = None
 
 
 class PodIgnored(Fact, frozen=True):
+    """A pending pod is passed over on purpose."""
+
     pod: str
     reason: str
 
 
 class Upcoming(Fact, frozen=True):
+    """How many nodes are on their way."""
+
     count: int
 
 
@@ -59,6 +73,8 @@ class GroupNotNeeded(Fact, frozen=True):
 
 
 class GroupSkipped(Fact, frozen=True):
+    """A node group cannot help, with any pod or with the one named."""
+
     group: str
     obstacle: Obstacle
     reason: str = ""
@@ -68,14 +84,16 @@ class GroupSkipped(Fact, frozen=True):
 
 
 class NoOptions(Fact, frozen=True):
+    """No node group can help any pending pod."""
+
     by_expander: bool = False  # there were some, and the expander rejected them all
 
 
 class ClusterFull(Fact, frozen=True):
-    pass
+    """The cluster has reached --max-nodes-total."""
 
 
-class Refused(Fact, frozen=True):
+class NotTriggerScaleUp(Fact, frozen=True):
     """A NotTriggerScaleUp event. It counts groups, and does not name them."""
 
     pod: str
@@ -88,6 +106,8 @@ class Chosen(Fact, frozen=True):
 
 
 class Planned(Fact, frozen=True):
+    """The scale-up that is about to be made."""
+
     sizes: dict[str, int]  # each group's size before the scale-up
 
 
@@ -100,29 +120,41 @@ class Resized(Fact, frozen=True):
 
 
 class Triggered(Fact, frozen=True):
+    """A TriggeredScaleUp Event: the pod for which these groups grow."""
+
     pod: str
     groups: tuple[str, ...]
 
 
 class ScaleUpDone(Fact, frozen=True):
+    """Every node that a group was asked for has come."""
+
     group: str
 
 
 class TimedOut(Fact, frozen=True):
+    """A group's nodes did not come within --max-node-provision-time."""
+
     group: str
 
 
 class InstancesFailed(Fact, frozen=True):
+    """The cloud reports that instances which it had accepted cannot be made."""
+
     group: str
     count: int
     reason: str
 
 
 class FailedRemoved(Fact, frozen=True):
+    """Instances that could not be made are deleted, which ends the iteration."""
+
     group: str | None = None
 
 
 class BackedOff(Fact, frozen=True):
+    """A group is not scaled up again until this time."""
+
     group: str
     until: str
     code: str
@@ -135,7 +167,7 @@ class Unregistered(Fact, frozen=True):
     count: int
 
 
-class GaveUp(Fact, frozen=True):
+class UnregisteredRemoved(Fact, frozen=True):
     """Instances had no Node for too long, and are deleted if the group's minimum allows."""
 
     group: str | None = None
@@ -143,21 +175,27 @@ class GaveUp(Fact, frozen=True):
 
 
 class NodeStarting(Fact, frozen=True):
+    """A Ready node counts as unready, for a start-up taint or a missing GPU."""
+
     node: str
     reason: str
 
 
 class SizeDecreased(Fact, frozen=True):
+    """A group's target is lowered to its number of Nodes."""
+
     group: str
     target: int
     actual: int
 
 
 class SizeFixed(Fact, frozen=True):
-    pass
+    """A group's target was corrected, which ends the iteration."""
 
 
 class ClusterUnhealthy(Fact, frozen=True):
+    """Too many nodes are unready for any scaling."""
+
     empty: bool = False  # it has no ready node at all
 
 
@@ -168,24 +206,32 @@ class GroupWithoutNodes(Fact, frozen=True):
 
 
 class NoGroups(Fact, frozen=True):
-    pass
+    """The provider's discovery found no node group."""
 
 
 class Ungrouped(Fact, frozen=True):
+    """A node belongs to no node group."""
+
     node: str
 
 
 class NodeRemoved(Fact, frozen=True):
+    """The removal of a node begins."""
+
     node: str
     pods: str = ""  # the names of those to be evicted, with commas between
 
 
 class EvictionRefused(Fact, frozen=True):
+    """A drain could not evict a pod."""
+
     pod: str
     reason: str
 
 
 class NodeKept(Fact, frozen=True):
+    """An under-used node cannot be removed."""
+
     node: str
     reason: str
     pod: str | None = None

@@ -18,7 +18,7 @@ from profiler.parsing.catalogue.wording import Wording
 # Where two rows match, the earlier wins.
 CATALOGUE = [*REQUESTS, *PROCESS, *EVENTS, *ERRORS, *SCALE_UP, *SCALE_DOWN]
 
-# Matches the messages of which only the last in a run need be read. It has no groups.
+# Matches the messages of which only the first and the last in a run need be read. It has no groups.
 CHATTER = "|".join(re.escape(row.format).replace("%_", r"[^ \n]++") for row in PER_NODE)
 
 _KEY = 3  # rows are filed under their first letters, and compiled when a line needs them

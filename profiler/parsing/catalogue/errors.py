@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from profiler.model.facts.api import Failed, Step
-from profiler.model.facts.loop import Fact, Heard, Stage
+from profiler.model.facts.loop import Fact, OtherLine, Stage
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.wording import Wording, rows
 from profiler.parsing.faults import read_fault
@@ -114,7 +114,7 @@ ERRORS = [
         "Soft taint on %_ adding error",
         "Soft taint on %_ removal error",
     ),
-    *rows(Heard, "Error on gRPC call %*code = Unimplemented"),
+    *rows(OtherLine, "Error on gRPC call %*code = Unimplemented"),
     *rows(
         failure("cloud"),
         "Error on gRPC call ",
@@ -152,5 +152,5 @@ ERRORS = [
         "Could not construct reference to",
     ),
     # Errors by their level only: the loop carries on as if nothing had happened.
-    *rows(Heard, "%_: watch of %_ ended with", "Unrecognized architecture"),
+    *rows(OtherLine, "%_: watch of %_ ended with", "Unrecognized architecture"),
 ]

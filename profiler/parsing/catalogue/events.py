@@ -2,11 +2,11 @@
 
 import re
 
-from profiler.model.facts.loop import Fact, Heard, Stage
+from profiler.model.facts.loop import Fact, OtherLine, Stage
 from profiler.model.facts.scaling import (
     InstancesFailed,
+    NotTriggerScaleUp,
     Obstacle,
-    Refused,
     Resized,
     TimedOut,
     Triggered,
@@ -37,7 +37,7 @@ def pod_event(at: Evidence, pod: str, reason: str, message: str) -> Fact | None:
         return None
     detail = message.partition("trigger scale-up")[2].partition(": ")[2].strip()
     obstacles = dict.fromkeys(_obstacle(item) for item in re.split(r", (?=\d+ )", detail) if item)
-    return Refused(at, pod, tuple(obstacles), detail)
+    return NotTriggerScaleUp(at, pod, tuple(obstacles), detail)
 
 
 def group_event(at: Evidence, message: str) -> Fact | None:
@@ -63,7 +63,7 @@ def _obstacle(item: str) -> Obstacle:
 def _logged(
     at: Evidence, namespace: str, name: str, reason: str, message: str, stage: Stage | None
 ) -> Fact:
-    return pod_event(at, f"{namespace}/{name}", reason, message) or Heard(at)
+    return pod_event(at, f"{namespace}/{name}", reason, message) or OtherLine(at)
 
 
 EVENTS = [
@@ -71,5 +71,5 @@ EVENTS = [
         _logged,
         "Event(v1.ObjectReference{Kind:\"Pod\", Namespace:%q, Name:%q,%* reason: '%s' %v",
     ),
-    *rows(Heard, "Event("),
+    *rows(OtherLine, "Event("),
 ]

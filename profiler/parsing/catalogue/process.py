@@ -3,7 +3,7 @@
 from functools import partial
 
 from profiler.model.facts.api import Deferred, Responded, Waited
-from profiler.model.facts.loop import Routine, Stage
+from profiler.model.facts.loop import BackgroundLine, Stage
 from profiler.model.facts.process import (
     Booted,
     CacheSyncing,
@@ -65,7 +65,7 @@ PROCESS = [
     ),
     *rows(Stopping, "Received signal, attempting cleanup"),
     *rows(
-        Routine,
+        BackgroundLine,
         "Start refreshing cloud provider node instances cache",
         "Refresh cloud provider node instances cache finished",
         "Watch close",

@@ -127,13 +127,13 @@ _HOUSEKEEPING = _during(
     Stage.HOUSEKEEPING,
     rows(scaling.Unregistered, "%d unregistered nodes present"),
     rows(
-        scaling.GaveUp,
+        scaling.UnregisteredRemoved,
         "Removing %_ unregistered nodes for node group %s",
         "Removing unregistered node ",
         "Some unregistered nodes were removed",
     ),
     rows(
-        partial(scaling.GaveUp, stuck=True),
+        partial(scaling.UnregisteredRemoved, stuck=True),
         "Node group %s min size reached, skipping removal of",
         "Failed to remove node %_: node group min size reached",
     ),

@@ -2,30 +2,32 @@
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
 
 from profiler.parsing.catalogue import CHATTER
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.klog import SECOND
 from profiler.parsing.logs.prefixes import line_number_in
 
-_CHATTER_LINE = rf"I\d[^\]]{{20,90}}+\] (?:{CHATTER}).*+\n"
-# One line, after any chatter that more chatter follows: the last of a run says all that it says.
+# Chatter is left out only between two other lines of chatter in the same tenth of a second. The
+# first and the last of a run then still show when the phase began, each pause, and its end.
+_SAME_TENTH = rf"I\2\3[^\]]{{6,90}}+\] (?:{CHATTER}).*+\n"
 _LINE = re.compile(
-    rf"((?:{_CHATTER_LINE})+(?={_CHATTER_LINE}))?"
-    rf"(?:([IWEF])({SECOND})(\.\d{{6}}) ++\d++ [^ \n]++(?<=\]) )?(.*+)\n",
+    rf"(?:([IWEF])({SECOND})(\.\d)(\d{{5}}) ++\d++ [^ \n]++(?<=\]) (?=({CHATTER}))?+)?(.*+)\n"
+    rf"(?(5)((?:{_SAME_TENTH})+(?={_SAME_TENTH}))?)",
     re.ASCII,
 )
-_WRAPPED_CHATTER = re.compile(rf"I{SECOND}[^\]]{{10,80}}+\] (?:{CHATTER})", re.ASCII)
+_WRAPPED_CHATTER = re.compile(rf"I({SECOND}\.\d)[^\]]{{8,80}}+\] (?:{CHATTER})", re.ASCII)
 _START = re.compile(rf"^[IWEF]{SECOND}", re.MULTILINE)
 
 
 def spare_chatter(lines: list[str]) -> list[bool]:
-    """For each wrapped line, whether it is chatter that more chatter follows."""
+    """For each wrapped line, whether it is chatter that can be left out."""
     if lines and line_number_in(lines[0]) is not None:
         return [False] * len(lines)  # a gap in grep's numbers would read as a cut
-    chatter = [line.count(".go:") == 1 and bool(_WRAPPED_CHATTER.search(line)) for line in lines]
-    return [this and following for this, following in pairwise([*chatter, False])]
+    found = (line.count(".go:") == 1 and _WRAPPED_CHATTER.search(line) for line in lines)
+    tenths = [None, *(each[1] if each else None for each in found), None]
+    neighbours = zip(tenths, tenths[1:], tenths[2:], strict=False)
+    return [this is not None and before == this == after for before, this, after in neighbours]
 
 
 def is_plain(block: str) -> bool:
@@ -43,12 +45,17 @@ def read_plain(
 ) -> tuple[list[Entry], int]:
     """The entries after line `number`, and the last line's number. `other` reads unusual lines."""
     entries: list[Entry] = []
-    for skipped, level, second, fraction, message in _LINE.findall(block):
-        number += skipped.count("\n") + 1 if skipped else 1
+    for level, second, tenth, rest, _, message, skipped in _LINE.findall(block):
+        number += 1
         if not level:
             entries += other(number, message)
         elif ".go:" in message:  # perhaps lines that were joined
-            entries += other(number, f"{level}{second}{fraction} 1 x.go:1] {message}")
+            entries += other(number, f"{level}{second}{tenth}{rest} 1 x.go:1] {message}")
         else:
-            entries.append(Entry(number, message.rstrip(), level, second, float(fraction)))
+            entries.append(Entry(number, message.rstrip(), level, second, float(tenth + rest)))
+        if skipped:
+            if skipped.count(".go:") > (lines := skipped.count("\n")):
+                for place, line in enumerate(skipped.split("\n")[:-1], number + 1):
+                    entries += other(place, line)
+            number += lines
     return entries, number

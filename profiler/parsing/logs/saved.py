@@ -15,6 +15,7 @@ from profiler.parsing.logs.limits import check_whole
 from profiler.parsing.logs.order import Order, as_written, order_of
 from profiler.parsing.logs.prompts import Prompts
 from profiler.parsing.logs.records import Assembler
+from profiler.parsing.logs.steps import without_clock_steps
 from profiler.parsing.logs.unwrap import Unwrapper
 
 _SAMPLE = 1000  # entries that show a log's order, its prompts, and whether it has headers
@@ -64,7 +65,11 @@ class SavedLog:
         if self._order != "oldest first":
             self._check_size()
             whole = as_written(whole, self._order)
-        records = chain(self._assembler.feed(whole), self._finish(start, sample))
+        records: Iterator[LogRecord] = chain(
+            self._assembler.feed(whole), self._finish(start, sample)
+        )
+        if self._order == "oldest first":
+            records = without_clock_steps(records, self.notes.append)
         if (prompts := Prompts(sample)).show_a_filter:
             self.notes.append("a command shows that lines were filtered out; give the whole log")
             return prompts.marked(records)
@@ -115,11 +120,8 @@ class SavedLog:
             entries, self.lines = fast.read_plain(block, self.lines, self._documents.line)
             return entries
         first, lines = self.lines + 1, self._lines_of(block)
-        spare: Iterable[bool] = repeat(False)
-        if oldest_first:
-            spare = fast.spare_chatter(lines)
-        elif self._order == "newest first":
-            spare = reversed(fast.spare_chatter(lines[::-1]))
+        in_order = self._order in ("oldest first", "newest first")
+        spare = fast.spare_chatter(lines) if in_order else repeat(False)
         return (
             entry
             for number, line, is_spare in zip(count(first), lines, spare, strict=False)

@@ -20,7 +20,7 @@ def read_object(event: ObjectEvent, target: Target) -> list[Fact]:
     fact: Fact | None = None
     match _shaped(event.object):
         case shapes.Pod() as pod if _is_own(pod, target):
-            return own_pod.read_own_pod(event.time, pod, target)
+            return own_pod.read_own_pod(event, pod, target)
         case shapes.Pod() as pod:
             fact = workload.read_pod(event, pod)
         case shapes.Node() as node:

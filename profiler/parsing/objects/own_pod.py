@@ -3,10 +3,17 @@
 import re
 
 from profiler.model.facts.loop import Fact
-from profiler.model.facts.process import Booted, Configured, Exited
+from profiler.model.facts.process import Booted, Configured, Exited, ReplicaSeen
 from profiler.model.figures import Evidence
-from profiler.model.observations import Target
-from profiler.parsing.objects.shapes import Container, ContainerStatus, Pod, epoch
+from profiler.model.observations import ObjectEvent, Target
+from profiler.parsing.objects.shapes import (
+    Condition,
+    Container,
+    ContainerStatus,
+    Pod,
+    StateDetail,
+    epoch,
+)
 
 # Any other flag could hold a secret, and is dropped unread.
 _FLAGS = (
@@ -32,8 +39,8 @@ def flags_of(container: Container) -> dict[str, str]:
     return {name: ",".join(values) for name, values in flags.items()}
 
 
-def read_own_pod(time: float, pod: Pod, target: Target) -> list[Fact]:
-    container = container_of(pod, target)
+def read_own_pod(event: ObjectEvent, pod: Pod, target: Target) -> list[Fact]:
+    time, container = event.time, container_of(pod, target)
     if container is None:
         return []
     limits = container.resources and container.resources.limits
@@ -49,7 +56,24 @@ def read_own_pod(time: float, pod: Pod, target: Target) -> list[Fact]:
         version=version[1] if version else None,
     )
     statuses = [each for each in pod.status.container_statuses if each.name == container.name]
-    return [*(_history(time, statuses[0]) if statuses else []), configured]
+    history = _history(time, statuses[0]) if statuses else []
+    return [*history, configured, _replica(event, pod, statuses[0] if statuses else None)]
+
+
+def _replica(event: ObjectEvent, pod: Pod, status: ContainerStatus | None) -> ReplicaSeen:
+    def at(what: str) -> Evidence:
+        return Evidence("objects", event.time, f"Pod {pod.metadata.name} {what}".rstrip(": "))
+
+    if event.type == "DELETED":
+        return ReplicaSeen(at("was deleted"), "deleted")
+    if status.state.running if status else pod.status.phase != "Pending":
+        return ReplicaSeen(at("is running"), "running")
+    reasons: list[StateDetail | Condition | None] = [
+        *([status.state.waiting, status.state.terminated] if status else []),
+        *(c for c in pod.status.conditions if c.type == "PodScheduled" and c.status == "False"),
+    ]
+    why = next((f"{each.reason} {each.message}" for each in reasons if each), "")
+    return ReplicaSeen(at(f"is not running: {why}"), "waiting")
 
 
 def _history(time: float, status: ContainerStatus) -> list[Fact]:

@@ -26,6 +26,8 @@ _UNBREAKABLE = re.compile(
 
 
 class Page:
+    """Writes paragraphs, headings and rows to one console."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self.width = min(console.width, _WIDEST)
@@ -48,17 +50,17 @@ class Page:
         """Lines after the first are indented by `hang` more."""
         self.flow(self._words(pieces), Text(" " * indent), indent + hang, max_lines)
 
-    def rows(self, rows: Iterable[tuple[str, str]]) -> None:
+    def rows(self, rows: Iterable[tuple[str, str]], max_lines: int | None = None) -> None:
         """Labels in a column, and beside each its text."""
         labelled = [(self._safe(label), text) for label, text in rows]
         column = max((cell_len(label) for label, _ in labelled), default=0) + 2
         for label, text in labelled:
             if column > self.width // 3:
                 self.paragraph((label, "dim"))
-                self.paragraph(text, indent=2 * INDENT)
+                self.paragraph(text, indent=2 * INDENT, max_lines=max_lines)
             else:
                 lead = Text.assemble(" " * INDENT, (label, "dim"), " " * (column - cell_len(label)))
-                self.flow(self._words([text]), lead, INDENT + column)
+                self.flow(self._words([text]), lead, INDENT + column, max_lines)
 
     def flow(
         self, words: Iterable[Text], lead: Text, margin: int, max_lines: int | None = None

@@ -1,54 +1,71 @@
-"""One screen, in the order of an operator's questions: what, says who, what not, and now what."""
+"""One screen, in the order of an operator's questions: what now, what do I do, and what before."""
 
 from collections.abc import Sequence
 
 from rich.console import Console
 
-from profiler.diagnosis.words import duration
+from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
-from profiler.model.report import PodAnswer, Report
+from profiler.model.report import Finding, PodAnswer, Report
 from profiler.model.timeline import NodeAdd
 from profiler.sinks import captions
 from profiler.sinks.palette import colour_of
 from profiler.sinks.terminal.page import INDENT, Page
 from profiler.sinks.terminal.strip import print_strip
 
-_MOST_FINDINGS = 6
 _LONGEST_QUOTE = 320  # characters; the line number leads to the rest
+# Without --verbose, so that the report fits a small screen.
+_FEW_FINDINGS, _FEW_LINES = 3, 2
 
 
-def print_report(report: Report, console: Console) -> None:
+def print_report(report: Report, console: Console, *, verbose: bool = False) -> None:
     page = Page(console)
     if report.pod:
         # The question was about one pod, so the autoscaler's own state is only its background.
         _pod(page, report.pod)
-        page.heading("The autoscaler")
-        _verdict(page, report, INDENT)
-        _caveats(page, report)
+        page.gap()
+        _now(page, report)
+        _caveats(page, report, verbose=verbose)
         return
-    _verdict(page, report, 0)
-    _evidence(page, report.headline.evidence)
-    _list(page, "Ruled out", [(f"{item.cause}:", item.because) for item in report.ruled_out])
-    _advice(page, report.headline.advice)
-    _caveats(page, report)
-    _other_findings(page, report)
-    if report.iterations:
-        print_strip(page, report.iterations)
-    _figures(page, report)
-    _node_adds(page, report.node_adds)
+    _now(page, report)
+    lead = captions.lead_finding(report)
+    if lead.ongoing:
+        _advice(page, report.now.advice)
+    else:
+        _ended(page, lead, report, verbose=verbose)
+    if verbose or captions.is_serious(lead):
+        _evidence(page, lead.evidence, verbose=verbose)
+    _other_findings(page, report, lead, verbose=verbose)
+    _ruled_out(page, report, verbose=verbose)
+    _caveats(page, report, verbose=verbose)
+    if verbose:
+        if report.iterations:
+            print_strip(page, report.iterations)
+        _figures(page, report)
+        _node_adds(page, report.node_adds)
     page.gap()
-    page.paragraph((captions.provenance(report), "dim"), indent=0)
+    source = captions.provenance(report) if verbose else captions.what_verbose_adds(report)
+    page.paragraph((source, "dim"), indent=0)
 
 
-def _verdict(page: Page, report: Report, indent: int) -> None:
-    finding = report.headline
-    page.paragraph(
-        (finding.title, f"bold {colour_of(finding.cause)}"),
-        f"({finding.cause}, {finding.confidence})",
-        indent=indent,
-    )
-    page.paragraph((finding.summary, "bold"), indent=indent)
-    page.paragraph((captions.extent(finding, report), "dim"), indent=indent)
+def _now(page: Page, report: Report) -> None:
+    now = report.now
+    title = (f"Now: {captions.now_title(now)}", f"bold {colour_of(now.cause)}")
+    page.paragraph(title, f"({now.cause}, {now.confidence})", indent=0)
+    page.paragraph((now.summary, "bold"), indent=0)
+    page.paragraph((captions.now_extent(now), "dim"), indent=0)
+
+
+def _ended(page: Page, finding: Finding, report: Report, *, verbose: bool) -> None:
+    """The gravest of the past, for when nothing is wrong now."""
+    page.gap()
+    title = (f"Earlier: {finding.title}", f"bold {colour_of(finding.cause)}")
+    page.paragraph(title, f"({finding.cause}, {finding.confidence})", indent=0)
+    page.paragraph(finding.summary, indent=0)
+    page.paragraph((captions.extent(finding, report), "dim"), indent=0)
+    if verbose or captions.is_serious(finding):
+        page.heading("If it comes back")
+        page.paragraph(finding.advice)
 
 
 def _pod(page: Page, answer: PodAnswer) -> None:
@@ -63,12 +80,16 @@ def _pod(page: Page, answer: PodAnswer) -> None:
     _advice(page, answer.advice)
 
 
-def _evidence(page: Page, evidence: Sequence[Evidence]) -> None:
+def _evidence(page: Page, evidence: Sequence[Evidence], *, verbose: bool = True) -> None:
     if evidence:
         page.heading("Evidence", captions.only_file(evidence))
+    shown = evidence if verbose else captions.most_telling_evidence(evidence, _FEW_LINES)
     page.rows(
-        (f"{captions.clock(item.time)} {captions.origin(item, evidence)}", _excerpt(item.text))
-        for item in evidence
+        (
+            (f"{captions.clock(e.time)} {captions.origin(e, evidence)}", _excerpt(e.text))
+            for e in shown
+        ),
+        max_lines=None if verbose else _FEW_LINES,
     )
 
 
@@ -78,9 +99,24 @@ def _advice(page: Page, advice: str) -> None:
         page.paragraph(advice)
 
 
-def _caveats(page: Page, report: Report) -> None:
-    spots = [(f"{spot.missing.rstrip('.')}.", spot.fix) for spot in report.blind_spots]
-    _list(page, "Blind spots", spots)
+def _ruled_out(page: Page, report: Report, *, verbose: bool) -> None:
+    """The first is the one that everyone suspects. With another problem open, there is no room."""
+    alone = sum(map(captions.is_serious, report.findings)) <= 1
+    shown = report.ruled_out if verbose else captions.first_suspect(report) if alone else ()
+    _list(page, "Ruled out", [(f"{item.cause}:", item.because) for item in shown])
+
+
+def _caveats(page: Page, report: Report, *, verbose: bool) -> None:
+    """They are cut short only beside an answer that they could not overturn."""
+    if verbose or report.now.confidence == "possible":
+        spots = [(f"{spot.missing.rstrip('.')}.", spot.fix) for spot in report.blind_spots]
+        _list(page, "Blind spots", spots)
+    elif report.blind_spots:
+        page.gap()
+        missing = " ".join(f"{spot.missing.rstrip('.')}." for spot in report.blind_spots)
+        page.paragraph(
+            ("Blind spots:", "bold"), missing, indent=0, hang=INDENT, max_lines=_FEW_LINES
+        )
     _list(page, "Notes", [("", note) for note in report.notes])
 
 
@@ -91,22 +127,33 @@ def _list(page: Page, title: str, items: Sequence[tuple[str, str]]) -> None:
         page.paragraph(("-", "dim"), (lead, "italic"), text, hang=2)
 
 
-def _other_findings(page: Page, report: Report) -> None:
-    # What is normal, and is counted under the strip, needs no line here too.
+def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool) -> None:
+    # What is normal is counted under the strip, if it is in a listed iteration.
     in_strip = {row.cause for row in report.iterations}
-    findings = [
-        finding
-        for finding in captions.other_findings(report)
-        if finding.tier != captions.NORMAL_TIER or finding.cause not in in_strip
+    others = [
+        each
+        for each in dict.fromkeys((*report.now.problems, *report.findings))
+        if each != lead
+        if captions.is_serious(each) or (verbose and (each.harmless or each.cause not in in_strip))
     ]
-    if findings:
-        page.heading("Also found")
-    for finding in findings[:_MOST_FINDINGS]:
-        name = f"{finding.cause} (harmless):" if finding.harmless else f"{finding.cause}:"
-        lead = (name, colour_of(finding.cause))
-        page.paragraph(("-", "dim"), lead, finding.summary, hang=2, max_lines=2)
-    if (more := len(findings) - _MOST_FINDINGS) > 0:
-        page.paragraph((f"and {more:,} more, in --json and --html", "dim"))
+    room = len(others) if verbose else _FEW_FINDINGS
+    for title, ongoing in (("Also open", True), ("Earlier", False)):
+        own = [each for each in others if each.ongoing is ongoing]
+        shown, more = own[:room], len(own[room:])
+        room = max(1, room - len(shown))
+        if own:
+            page.heading(title, f"and {count(more, 'other')}" if more else "")
+        for finding in shown if ongoing else sorted(shown, key=lambda each: -each.end):
+            _finding_line(page, finding, report, verbose=verbose)
+
+
+def _finding_line(page: Page, finding: Finding, report: Report, *, verbose: bool) -> None:
+    name = f"{finding.cause} (harmless):" if finding.harmless else f"{finding.cause}:"
+    when = "" if finding.ongoing else captions.short_period(finding, report.now.time)
+    pieces = (("-", "dim"), (when, "dim"), (name, colour_of(finding.cause)), finding.summary)
+    page.paragraph(*pieces, hang=2, max_lines=None if verbose else _FEW_LINES)
+    if verbose and finding.ongoing and captions.is_serious(finding):
+        page.paragraph(finding.advice, indent=2 * INDENT)
 
 
 def _figures(page: Page, report: Report) -> None:

@@ -4,9 +4,10 @@ import logging
 import math
 import time
 
+from profiler.diagnosis.causes import UNKNOWN
 from profiler.model.errors import Failure
 from profiler.model.observations import SignalState, Target
-from profiler.model.report import Finding, Input, JudgedIteration, Sealed
+from profiler.model.report import DiagnosedIteration, Input, Now, Sealed
 
 REPEAT_SECONDS = 60
 _ENOUGH_LINES = 20  # to tell that a log is in no form that we read
@@ -14,9 +15,11 @@ _ENOUGH_LINES = 20  # to tell that a log is in no form that we read
 log = logging.getLogger(__name__)
 
 
-class Commentary:
+class RunLogger:
+    """Logs each change of what holds now, of the pod that is followed, and of a signal."""
+
     def __init__(self) -> None:
-        self._cause = ""
+        self._cause = UNKNOWN.id
         self._said: dict[str, float] = {}
 
     def news(self, news: Target | SignalState) -> None:
@@ -27,16 +30,13 @@ class Commentary:
         else:
             log.warning("signal %s is down: %s. %s", news.signal, news.problem, news.fix)
 
-    def verdict(self, sealed: Sealed) -> None:
-        """A change that comes too soon to be told is told later, if it lasts."""
-        if not isinstance(sealed, JudgedIteration | Finding):
-            return
-        if sealed.cause != self._cause and self._is_due(sealed.cause):
-            self._cause = sealed.cause
-            log.info("%s: %s", sealed.cause, sealed.summary)
+    def now(self, now: Now) -> None:
+        if now.cause != self._cause:
+            self._cause = now.cause
+            log.info("%s: %s", now.cause, now.summary)
 
     def history(self, sealed: Sealed) -> None:
-        if isinstance(sealed, JudgedIteration) and self._is_first("history"):
+        if isinstance(sealed, DiagnosedIteration) and self._is_first("history"):
             log.info(
                 "earlier iterations go into the report, but are not counted or exported; "
                 "`explain --otlp URL` exports a saved log"

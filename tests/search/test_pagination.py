@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profiler.search.pagination import MOST_WINDOWS, Answer, CutShort, newest_first
 from profiler.search.query import DAY, SECOND, Hit
-from profiler.search.sweep import MOST_WINDOWS, Answer, CutShort, newest_first
 
 NOW = 1000 * DAY
 ORDERS = {

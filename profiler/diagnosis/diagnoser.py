@@ -1,0 +1,156 @@
+"""Runs every rule over a period, and carries what was found on to the next."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from profiler.diagnosis import finding_state
+from profiler.diagnosis.cause import Cause, Match, Tier
+from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.finding_state import Findings
+from profiler.diagnosis.findings import fit_to_show
+from profiler.diagnosis.memory import Memory, fits_while_filtering, remember
+from profiler.diagnosis.pending_pods import pending_count, pending_pods
+from profiler.diagnosis.pod import PodState, pod_with_period
+from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end
+from profiler.diagnosis.words import in_tense
+from profiler.model.facts import scaling
+from profiler.model.report import DiagnosedIteration
+from profiler.parsing.redact import without_tokens
+from profiler.timeline.node_add import MOST_PODS
+from profiler.timeline.period import Period
+
+_PROBLEMS = [cause for cause in CAUSES.values() if cause.tier.is_problem]
+_ACTIONS = [cause for cause in CAUSES.values() if cause.is_action]
+_OTHERWISE = [c for c in CAUSES.values() if not c.tier.is_problem and not c.is_action]
+_MOST_PROBLEMS = 100  # of one cause in one period; nobody reads further, and each is a finding
+
+
+class Diagnosis(Struct, frozen=True):
+    """All that the periods so far have shown. A later period makes a new one."""
+
+    memory: Memory = Memory()
+    findings: Findings = Findings()
+    last_did: Match | None = None  # None if the latest iteration had only problems
+    clear_since: float | None = None  # since when no problem has been open
+    pending_pods: int | None = None  # in the latest iteration
+    last_complete: float | None = None  # the end of the last that did not end early, stall or die
+    pod: PodState | None = None  # that of `--pod`
+
+
+class Diagnosed(NamedTuple):
+    """What comes of one period."""
+
+    diagnosis: Diagnosis
+    iteration: DiagnosedIteration | None  # None unless the period has one that is listed
+
+
+def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
+    pending = pending_count(period) if period.iteration else None
+    memory = remember(before.memory, period, pending)
+    problems = _without_last_resorts(_find(_PROBLEMS, period, memory))
+    own = [each for each in problems if not (each.problem.harmless or each.problem.secondary)]
+    did = _what_it_did(period, memory, own)
+    gravest = _gravest(own, did) if period.iteration else None
+    # The first lines of an iteration, or a scrap of one, do not replace what the last one did.
+    telling = gravest and (gravest.cause.tier is not Tier.UNKNOWN or _is_whole(period))
+    listed = did if not own or (did and did[0].cause.is_action) else []
+    findings = finding_state.with_period(before.findings, problems + listed, period, memory)
+    troubled = any(each.is_open and each.is_serious for each in findings.recent.values())
+    complete = gravest is not None and _is_complete(period, gravest.cause)
+    diagnosis = Diagnosis(
+        memory,
+        findings,
+        last_did=next(iter(did), None) if telling else before.last_did,
+        clear_since=None if troubled else _clear_since(before, period, problems),
+        pending_pods=pending if telling else before.pending_pods,
+        last_complete=period.end if complete else before.last_complete,
+        pod=pod_with_period(before.pod, period, gravest) if before.pod and gravest else before.pod,
+    )
+    if not (gravest and period.iteration and period.trace_id):
+        return Diagnosed(diagnosis, None)
+    others = [each for each in problems if not each.problem.harmless] + listed
+    pods, groups = _pods_and_groups(period, gravest)
+    iteration = DiagnosedIteration(
+        period.iteration,
+        gravest.cause.id,
+        without_tokens(in_tense(gravest.problem.summary, past=False)),
+        idle=not any(each.cause.changes_size for each in did),
+        complete=complete,
+        pending_pods=pending,
+        pods=pods,
+        node_groups=groups,
+        evidence=fit_to_show(gravest.problem.evidence),
+        trace_id=period.trace_id,
+        causes=tuple(dict.fromkeys(each.cause.id for each in (gravest, *others))),
+    )
+    return Diagnosed(diagnosis, iteration)
+
+
+def _find(causes: Iterable[Cause], period: Period, memory: Memory) -> list[Match]:
+    return [
+        Match(cause, problem)
+        for cause in causes
+        for problem in islice(cause.rule(period, memory), _MOST_PROBLEMS)
+    ]
+
+
+def _without_last_resorts(matches: list[Match]) -> list[Match]:
+    """An error that a more exact cause has taken is not reported again by a general one."""
+    if not any(match.cause.last_resort for match in matches):
+        return matches
+    exact = (each.problem for each in matches if not each.cause.last_resort)
+    taken = {evidence.text for problem in exact for evidence in problem.evidence}
+    return [
+        each
+        for each in matches
+        if not (each.cause.last_resort and each.problem.evidence[-1].text in taken)
+    ]
+
+
+def _what_it_did(period: Period, memory: Memory, problems: list[Match]) -> list[Match]:
+    """A slow iteration, or one beside a blocked node, may have scaled all the same."""
+    if period.iteration is None or period.stalled:
+        return []
+    did = _find(_ACTIONS, period, memory)
+    unhindered = all(each.cause.tier >= Tier.SLOW for each in problems)
+    for cause in _OTHERWISE if unhindered else ():
+        did = did or _find([cause], period, memory)
+    return did
+
+
+def _gravest(problems: list[Match], did: list[Match]) -> Match | None:
+    """Something that keeps failing in the background yields to what the loop did for the pods."""
+    if problems and problems[0].cause.tier < Tier.KEEPS_FAILING:
+        return problems[0]
+    acted = bool(did) and did[0].cause.is_action
+    return next(iter(did if acted or not problems else problems), None)
+
+
+def _is_whole(period: Period) -> bool:
+    return period.close == "over" and period.reached.start_observed
+
+
+def _is_complete(period: Period, gravest: Cause) -> bool:
+    if not period.reached.start_observed:
+        return period.close == "over" and gravest.tier > Tier.ENDS_EARLY
+    came_through = gravest.tier is not Tier.ENDS_EARLY and looked_at_pods(period) is not False
+    return came_through and (period.close == "over" or ran_to_its_end(period))
+
+
+def _clear_since(before: Diagnosis, period: Period, problems: list[Match]) -> float:
+    ends = [(each.problem.span or (period.start,))[-1] for each in problems if each.problem.over]
+    return max([before.clear_since or period.start, *ends])
+
+
+def _pods_and_groups(period: Period, gravest: Match) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those by which a search should find the iteration."""
+    facts, named = period.facts, gravest.problem.subjects
+    groups = [subject.name for subject in named if subject.kind == "node-group"]
+    groups += [fact.group for fact in facts.of(scaling.Resized)]
+    groups += [fact.group for fact in facts.of(scaling.GroupSkipped) if fact.group]
+    pods = pending_pods(period) + [fit.pod for fit in fits_while_filtering(period)]
+    pods += [each.name for each in named if each.kind == "pod"]
+    return tuple(dict.fromkeys(pods))[:MOST_PODS], tuple(dict.fromkeys(groups))[:MOST_PODS]

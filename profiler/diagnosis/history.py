@@ -1,0 +1,40 @@
+"""All that a report is made from."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from profiler.diagnosis.diagnoser import Diagnosis
+from profiler.diagnosis.finding_state import Key
+from profiler.diagnosis.totals import PeriodRecord
+from profiler.model.figures import Evidence
+from profiler.model.observations import Signal, SignalState
+from profiler.model.timeline import NodeAdd
+from profiler.timeline.cluster import ClusterView
+from profiler.timeline.period import Silence
+from profiler.timeline.process import ProcessView
+
+
+class Present(Struct, frozen=True, kw_only=True):
+    """How things stand at one moment, with the periods that are still open diagnosed too."""
+
+    time: float
+    diagnosis: Diagnosis
+    process: ProcessView
+    cluster: ClusterView
+    silence: Silence | None
+    finding_traces: Mapping[tuple[Key, float], str]  # the latest of each finding, by key and start
+
+
+class History(Struct, frozen=True, kw_only=True):
+    """The present, and what is kept of the past."""
+
+    present: Present
+    records: tuple[PeriodRecord, ...]  # oldest first
+    kept_from: float | None  # records before this have been let go
+    node_adds: tuple[NodeAdd, ...]
+    signals_seen: tuple[Signal, ...]
+    signal_states: Mapping[Signal, SignalState]  # of the live sources
+    latest: Evidence | None  # the last thing that any signal said
+    clock_stepped_back: float | None
+    slow_seconds: float

@@ -1,0 +1,86 @@
+"""What holds now. The report, /metrics and the log of `run` all take it from here."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from profiler.diagnosis import ranking
+from profiler.diagnosis.cause import Match, Problem, Tier
+from profiler.diagnosis.causes import UNKNOWN
+from profiler.diagnosis.finding_state import FindingState
+from profiler.diagnosis.findings import advice_of, finding_of
+from profiler.diagnosis.history import Present
+from profiler.diagnosis.words import duration, in_tense
+from profiler.model.report import Finding, Now
+from profiler.parsing.redact import without_tokens
+from profiler.timeline.period import Silence
+
+_LOOK = (
+    "See whether the autoscaler runs, and whether its log goes on: `kubectl -n <namespace> get "
+    "pods`. `ca-profiler doctor` tries each signal."
+)
+
+
+def now_of(present: Present) -> Now:
+    states = ranking.by_gravity([each for each in open_problems(present) if each.is_serious])
+    problems = tuple(map(finding_of, states))
+    for state, first in zip(states, problems, strict=True):
+        if _still_shows(state, present.silence):
+            since = state.episode_start
+            return Now(
+                present.time,
+                first.cause,
+                first.confidence,
+                first.summary,
+                since,
+                problems,
+                first.advice,
+            )
+    (cause, problem), since = _without_a_problem(present)
+    summary = without_tokens(in_tense(problem.summary, past=False))
+    advice = advice_of(Match(cause, problem), present.process)
+    return Now(present.time, cause.id, problem.confidence, summary, since, problems, advice)
+
+
+def open_problems(present: Present) -> list[FindingState]:
+    """The harmless ones too."""
+    states = as_shown(present.diagnosis.findings.recent.values(), present)
+    return [each for each in states if each.is_open and each.cause.tier.is_problem]
+
+
+def episode_of(state: FindingState) -> Finding:
+    """An open problem, from when it last began."""
+    return finding_of(replace(state, start=state.episode_start))
+
+
+def as_shown(states: Iterable[FindingState], present: Present) -> list[FindingState]:
+    """Each lasts as long as its effects do, and leads to its own trace if it was given one."""
+    traces = present.finding_traces
+    return [
+        replace(each, trace_id=traces.get((each.key, each.start), each.trace_id))
+        if not each.in_a_trace
+        else each
+        for each in ranking.with_lasting_effects(states)
+    ]
+
+
+def _still_shows(state: FindingState, silence: Silence | None) -> bool:
+    """While the loop is silent, only what explains that, or has been seen since, is known."""
+    if silence is None or state.cause.tier is Tier.NOT_RUNNING:
+        return True
+    return state.end > silence.start + state.sleep
+
+
+def _without_a_problem(present: Present) -> tuple[Match, float]:
+    diagnosis, silence = present.diagnosis, present.silence
+    if silence:
+        summary = (
+            f"There has been no sign of the loop for {duration(present.time - silence.start)}, and "
+            "no signal shows whether the autoscaler still runs it."
+        )
+        return Match(UNKNOWN, Problem("possible", summary, (), advice=_LOOK)), silence.start
+    since = diagnosis.clear_since or present.time
+    if diagnosis.last_did:
+        return diagnosis.last_did, since
+    summary = "No iteration has yet shown what the loop does."
+    return Match(UNKNOWN, Problem("possible", summary, ())), since

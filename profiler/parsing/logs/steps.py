@@ -1,0 +1,91 @@
+"""Finds where a log's clock steps back, as NTP or the end of summer time makes it do.
+
+Records are put in time order, which would shuffle the lines from both sides of such a step. But
+times also go back where pages of an export, or two saves of one log, were joined. A step is told
+from those by the loop's rhythm: one loop cannot run a further iteration between two that followed
+each other at its usual pace.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, pairwise, takewhile
+from statistics import median
+
+from msgspec.structs import replace
+
+from profiler.model.observations import LogRecord
+
+_LEAST_STEP = 2.0  # goroutines and log shippers reorder lines by less
+_HOUR = 3600.0
+_LOOK_AHEAD = 2000  # records after a step in which to look for iterations
+_LATEST = 20  # iterations that show the loop's pace
+_USUAL = 1.5  # times the pace: a longer gap may be a hole, which the later lines fill
+_SAME_LINE = 1e-5  # seconds: the same line, saved twice
+_DEFAULT_PACE = 10.0
+# An iteration prints the first from --v=4. Below that, an idle one prints the second.
+_ONCE_AN_ITERATION = ("Starting main loop", "No unschedulable pods")
+_PROCESS_STARTS = ("FLAG: ", "Cluster Autoscaler ")
+
+
+def without_clock_steps(
+    records: Iterator[LogRecord], note: Callable[[str], None]
+) -> Iterator[LogRecord]:
+    """From records in the order written. Those after a step are moved on by its length."""
+    beats: dict[tuple[str, str], array[float]] = {}  # by replica and line
+    shift, last, replica, ahead = 0.0, 0.0, "", list[LogRecord]()
+    while True:
+        for record in (source := chain(waiting := iter(ahead), records)):
+            time = record.time + shift
+            if time < last - _LEAST_STEP and record.replica == replica:
+                break
+            if record.message in _ONCE_AN_ITERATION:
+                beats.setdefault((record.replica, record.message), array("d")).append(time)
+            last, replica = time, record.replica
+            yield replace(record, time=time) if shift else record
+        else:
+            return
+        ahead = [record, *waiting]
+        ahead += islice(source, max(0, _LOOK_AHEAD - len(ahead)))
+        own = [beats.get((replica, line), ()) for line in _ONCE_AN_ITERATION]
+        if step := _step(last - shift, ahead, own, shift):
+            shift += step
+            note(
+                f"the clock steps back by about {step:.0f} s at line {record.line}, so the times "
+                "after it are shown that much later"
+            )
+        last = 0.0
+
+
+def _step(
+    last: float, ahead: list[LogRecord], beats: Sequence[Sequence[float]], shift: float
+) -> float | None:
+    """By how much the clock went back between the time `last` and these records, if it did."""
+    first = ahead[0]
+    line, earlier = next(
+        ((line, own) for line, own in zip(_ONCE_AN_ITERATION, beats, strict=True) if own), ("", ())
+    )
+    if not earlier or first.message.startswith(_PROCESS_STARTS):
+        return None
+    gaps = [later - sooner for sooner, later in pairwise(earlier[-_LATEST:])]
+    pace = median(gaps) if gaps else _DEFAULT_PACE
+    before_last = takewhile(lambda record: record.time <= last, ahead)
+    later = [r.time + shift for r in before_last if (r.message, r.replica) == (line, first.replica)]
+    if not later or any(_is_among(time, earlier) for time in later):
+        return None
+    back = last - first.time
+    if 0 < _HOUR - back < _USUAL * pace:
+        return _HOUR
+    if not any(_gap_around(time, earlier) <= _USUAL * pace for time in later):
+        return None
+    return max(back + _SAME_LINE, earlier[-1] + pace - later[0])
+
+
+def _is_among(time: float, times: Sequence[float]) -> bool:
+    place = bisect_left(times, time - _SAME_LINE)
+    return place < len(times) and times[place] < time + _SAME_LINE
+
+
+def _gap_around(time: float, times: Sequence[float]) -> float:
+    place = bisect_left(times, time)
+    return times[place] - times[place - 1] if 0 < place < len(times) else float("inf")
