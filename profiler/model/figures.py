@@ -7,6 +7,7 @@ from msgspec import Struct
 from profiler.model.observations import Signal
 
 Basis = Literal["measured", "inferred", "lower-bound"]
+Confidence = Literal["proven", "likely", "possible"]
 
 
 class Figure(Struct, frozen=True, gc=False):

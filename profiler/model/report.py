@@ -4,11 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
+from profiler.model.changes import Change
 from profiler.model.figures import Basis, Evidence, Figure
+from profiler.model.figures import Confidence as Confidence
+from profiler.model.kept_nodes import KeptNode
+from profiler.model.node_add_stats import NodeAddStats
 from profiler.model.observations import Signal
 from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traffic
+from profiler.model.workloads import GroupAnswer as GroupAnswer
+from profiler.model.workloads import Workload
 
-Confidence = Literal["proven", "likely", "possible"]
 SubjectKind = Literal[
     "autoscaler", "node-group", "workload", "node", "pod", "resource", "call", "function", "replica"
 ]
@@ -121,14 +126,6 @@ class Throttling(Struct, frozen=True):
     suggested: WhatIf | None  # None where more QPS is not the answer or cannot be set
 
 
-class GroupAnswer(Struct, frozen=True):
-    """Why one node group does not help a pod."""
-
-    node_group: str
-    cause: str
-    reason: str
-
-
 class PodAnswer(Struct, frozen=True):
     """Why one pod has no node, or how it got one."""
 
@@ -158,6 +155,10 @@ class Report(Struct, frozen=True, kw_only=True):
     iterations: tuple[IterationRow, ...]
     node_adds: tuple[NodeAdd, ...]
     pod: PodAnswer | None = None
+    workloads: tuple[Workload, ...] = ()  # those that wait now, gravest first
+    kept_nodes: tuple[KeptNode, ...] = ()  # as of now, gravest first
+    changes: tuple[Change, ...] = ()  # oldest first
+    node_add_stats: tuple[NodeAddStats, ...] = ()
 
 
 class DiagnosedIteration(Struct, frozen=True):
@@ -201,3 +202,6 @@ class Status(Struct, frozen=True):
     node_adds: tuple[NodeAdd, ...]  # in progress
     signals: dict[Signal, bool]  # those that were seen or tried, and whether each is up
     now: Now | None = None
+    workloads: tuple[Workload, ...] = ()
+    kept_nodes: tuple[KeptNode, ...] = ()
+    changes: tuple[Change, ...] = ()

@@ -63,7 +63,7 @@ class FactReader:
         at = Evidence("objects", target.time, f"now following {target.pod}")
         if before.pod in ("", target.pod):
             return [Following(at, target)]
-        self._records = RecordReader()
+        self._records = RecordReader(replaced=before.pod)
         return [HandedOver(at), Following(at, target)]
 
 

@@ -16,12 +16,15 @@ _AKS_POOL = re.compile(r"\baks-[a-z0-9]+-\d{8}\b")
 
 
 class RecordReader:
-    def __init__(self) -> None:
+    def __init__(self, replaced: str | None = None) -> None:
+        self._replaced = replaced  # the pod that was followed before, whose last lines come late
         self._replica: str | None = None  # the one that is being followed
         self._leads = False
         self._managed = False
 
     def facts(self, record: LogRecord) -> list[Fact]:
+        if record.replica == self._replaced:
+            return []
         message = record.message[:_LONGEST]
         at = Evidence("log", record.time, message, record.file, record.line)
         fact = _last_words(at) if record.level == "F" else look_up(at)

@@ -93,9 +93,11 @@ class Liveness:
 
     def was_real(self, silence: Silence, period: Period) -> bool:
         """A stall that has ended can turn out to be a long scan interval, or lines left out."""
-        if not silence.over or silence.kind != "stalled":
+        if not silence.over:
             return True
         seconds, iteration = silence.end - silence.start, period.iteration
+        if silence.kind == "absent":  # a pod that starts promptly has no container for a moment
+            return seconds >= self._stall_seconds
         if iteration and iteration.start <= silence.start < silence.end <= iteration.end:
             return True
         if silence.evidence and silence.evidence.source == "log":

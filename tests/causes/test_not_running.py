@@ -112,7 +112,7 @@ def test_metrics_and_a_stack_show_a_stall_at_any_verbosity():
     assert_headline(ca.explain(), "loop-stalled", "Refresh")
 
 
-def test_a_stall_that_ends_was_a_slow_iteration():
+def test_a_stall_that_ends_was_a_slow_iteration_and_stays_in_the_history():
     ca = Autoscaler()
     ca.idle()
     for _ in ca.loops():
@@ -122,7 +122,7 @@ def test_a_stall_that_ends_was_a_slow_iteration():
     ca.idle()
     report = ca.explain()
     assert_headline(report, "provider-slow")
-    assert "loop-stalled" not in findings(report)
+    assert not findings(report)["loop-stalled"].ongoing
 
 
 def test_a_loop_that_hangs_on_a_denied_machine_template_is_rbac():

@@ -98,8 +98,8 @@ def test_a_setting_can_come_from_the_environment(cli, monkeypatch):
 def test_redaction_reaches_every_output(cli, tmp_path):
     html, store = tmp_path / "r.html", tmp_path / "s.db"
     case = CASES / "client-throttled.grafana-pipe.log.xz"
-    plain = cli("explain", case).out
-    redacted = cli("explain", case, "--redact", "--html", html, "--store", store).out
+    plain = cli("explain", case, "-v").out
+    redacted = cli("explain", case, "-v", "--redact", "--html", html, "--store", store).out
     trace_id = json.loads(cli("search", "--store", store, "--json").out)[0]["trace_id"]
 
     assert "10.96.0.1" in plain

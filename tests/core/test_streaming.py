@@ -67,7 +67,7 @@ def test_an_iteration_is_sealed_by_the_scrape_that_counts_it():
     assert max(delays) < 1.2
 
 
-def test_a_stall_opens_at_60_s_is_repeated_each_minute_and_is_withdrawn_if_the_iteration_ends():
+def test_a_stall_opens_at_60_s_is_repeated_each_minute_and_closes_when_the_iteration_ends():
     ticks = [Tick(T + second) for second in range(1, 140)]
     core, sealed = live(
         line(0, "Starting main loop"), line(0.1, "Filtering out schedulables"), *ticks
@@ -83,7 +83,7 @@ def test_a_stall_opens_at_60_s_is_repeated_each_minute_and_is_withdrawn_if_the_i
     ):
         core.feed(item)
 
-    assert "loop-stalled" not in {finding.cause for finding in core.report().findings}
+    assert [f.ongoing for f in core.report().findings if f.cause == "loop-stalled"] == [False]
     assert core.report().headline.tier == 4
 
 

@@ -4,7 +4,7 @@ import contextlib
 import pytest
 
 from profiler.sources.feed import Feed
-from tests.live.stand_ins import Account, OtherLine
+from tests.live.stand_ins import Account, Listener
 from tests.support.control_plane import ControlPlane
 from tests.support.kubelet import Kubelet
 
@@ -31,7 +31,7 @@ def account(plane):
 
 @pytest.fixture
 def heard():
-    return OtherLine()
+    return Listener()
 
 
 @pytest.fixture

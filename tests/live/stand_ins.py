@@ -56,7 +56,7 @@ def starts_in(report):
     return [datetime.fromisoformat(row["start"]).timestamp() for row in report["iterations"]]
 
 
-class OtherLine:
+class Listener:
     """A feed's consumer that only listens."""
 
     def __init__(self):

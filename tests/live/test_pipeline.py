@@ -2,10 +2,10 @@
 
 import logging
 import time
+from itertools import pairwise
 
 import pytest
 
-from profiler.live import commentary
 from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
 from profiler.live.tasks import Tasks
@@ -45,7 +45,7 @@ def test_an_error_in_the_core_costs_only_that_observation(pipeline, caplog):
 
     assert 'dropped_total{what="faults"} 1.0' in metrics_of(pipeline)
     assert 'iterations_total{cause="nothing-to-do"} 2.0' in metrics_of(pipeline)
-    assert "judging failed" in caplog.text
+    assert "diagnosing failed" in caplog.text
 
 
 def test_a_sink_that_keeps_failing_is_counted_each_time_and_logged_once(pipeline, caplog):
@@ -58,7 +58,7 @@ def test_a_sink_that_keeps_failing_is_counted_each_time_and_logged_once(pipeline
     assert caplog.text.count("Traceback") == 1
 
 
-def test_a_flapping_verdict_is_told_once_a_minute(pipeline, caplog, monkeypatch):
+def test_the_log_tells_each_change_of_now(pipeline, caplog):
     def flap(first):
         for start in range(first, first + 200, 20):
             failed = klog("Failed to get node infos for groups: no", start + 10.001, "E")
@@ -68,11 +68,10 @@ def test_a_flapping_verdict_is_told_once_a_minute(pipeline, caplog, monkeypatch)
     stream, first = LogStream(Feed(pipeline)), round(time.time() - 1000)
 
     flap(first)
-    assert len(caplog.messages) == 2
+    told = [message.partition(":")[0] for message in caplog.messages]
 
-    monkeypatch.setattr(commentary, "REPEAT_SECONDS", 0)
-    flap(first + 200)
-    assert len(caplog.messages) > 10
+    assert told[-1] == pipeline.core.now().cause
+    assert all(before != after for before, after in pairwise(told))
 
 
 def test_it_says_once_why_a_backlog_is_not_exported(pipeline, caplog):

@@ -14,11 +14,11 @@ from tests.report import made
 from tests.support.replay import replay
 
 
-def printed(report, width=80, encoding="utf-8", colour=False):
+def printed(report, width=80, encoding="utf-8", colour=False, verbose=True):
     file = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
     system = "truecolor" if colour else None
     console = Console(file=file, width=width, height=50, color_system=system, no_color=False)
-    print_report(report, console)
+    print_report(report, console, verbose=verbose)
     return file.buffer.getvalue().decode(encoding)
 
 
@@ -26,7 +26,7 @@ def strip_of(text):
     return "".join(re.findall(r"^  (?:\d\d-\d\d )?\d\d:\d\d:\d\d  (\S+)$", text, re.MULTILINE))
 
 
-def test_the_whole_screen_has_the_verdict_first():
+def test_the_whole_screen_has_now_first():
     causes = ["nothing-to-do", "silent-exit", "silent-exit", "scaled-up"]
     noise = made.finding("forbidden", tier=1, harmless=True, summary="The noise.")
     report = made.report(made.iterations(causes, {3: 7.4}), None, [noise])
@@ -34,27 +34,27 @@ def test_the_whole_screen_has_the_verdict_first():
     assert (
         printed(replace(report, node_adds=(made.node_add(),)))
         == """\
-A title (silent-exit, likely)
+Now: The loop never reaches the pods (silent-exit, likely)
 The summary.
-2026-01-15 12:00:00 to 12:03:20 UTC (3 min 20 s), 2 of 4 iterations, ongoing
+Since 12:00:00 (3 min 20 s), as of 2026-01-15 12:03:20 UTC
+
+What to do next
+  The advice.
 
 Evidence (ca.log)
   12:00:00 line 17  Starting main loop
 
+Also open
+  - forbidden (harmless): The noise.
+
 Ruled out
   - client-throttled: The reason against.
-
-What to do next
-  The advice.
 
 Blind spots
   - No metrics. The fix.
 
 Notes
   - The note.
-
-Also found
-  - forbidden (harmless): The noise.
 
 Iterations (4)
   12:00:00  .SS+
@@ -190,7 +190,7 @@ def test_real_reports_fit_80_columns_but_for_what_cannot_be_broken(name):
 
     lines = printed(report).splitlines()
 
-    assert report.headline.cause in " ".join(lines[:2])
+    assert report.now.cause in " ".join(lines[:2])
     for line in lines:
         assert len(line) <= 80 or len(re.sub("`[^`]+`", "", line).split()) <= 1, line
 

@@ -143,7 +143,8 @@ def test_traceql_is_printed_without_a_back_end(cli):
 
     assert outcome.out == (
         '{ resource.service.name = "cluster-autoscaler" && span:name =~ "iteration|finding"'
-        ' && span.autoscaler.pods = "a/b\\"\\\\" && span.autoscaler.cause = "no-fit"'
+        ' && span.autoscaler.pods = "a/b\\"\\\\"'
+        ' && (span.autoscaler.cause = "no-fit" || span.autoscaler.causes = "no-fit")'
         " && span:duration > 1500ms } | select(span.autoscaler.basis, span.autoscaler.cause,"
         " span.autoscaler.outcome, span.autoscaler.summary) with (most_recent=true)\n"
     )

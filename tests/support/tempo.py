@@ -14,7 +14,10 @@ from google.protobuf.json_format import MessageToDict
 from tests.support.otlp import Collector, LoopbackServer
 
 _QUERY = re.compile(r"\{ (.*) \} \| select\(([^)]*)\) with \(most_recent=true\)")
-_CONDITION = re.compile(r'([\w.:]+) (=~|=|>) ("(?:[^"\\]|\\.)*"|\w+)(?: && |$)')
+_CONDITION = re.compile(r'([\w.:]+) (=~|=|>) ("(?:[^"\\]|\\.)*"|\w+)')
+_CLAUSE = re.compile(  # one condition, or several of which any may hold
+    rf"({_CONDITION.pattern}|\({_CONDITION.pattern}(?: \|\| {_CONDITION.pattern})+\))(?: && |$)"
+)
 _NANOSECONDS = {"us": 1e3, "ms": 1e6, "s": 1e9, "m": 60e9, "h": 3600e9}
 
 
@@ -47,13 +50,17 @@ class Tempo:
         if not 0 < int(end) - int(start) <= 168 * 3600:
             return 400, "range specified by start and end exceeds 168h0m0s"
         spanset, columns = _QUERY.fullmatch(q).groups()
-        assert not _CONDITION.sub("", spanset), spanset
-        conditions = _CONDITION.findall(spanset)
+        assert not _CLAUSE.sub("", spanset), spanset
+        clauses = [_CONDITION.findall(clause[1]) for clause in _CLAUSE.finditer(spanset)]
         found = []
         for trace_id, spans in self._traces():
             root = next(span for span in spans if span.parent_id is None)
             if root.start <= int(end) * 10**9 and root.end >= int(start) * 10**9:
-                matched = [s for s in spans if all(_holds(s, *each) for each in conditions)]
+                matched = [
+                    span
+                    for span in spans
+                    if all(any(_holds(span, *each) for each in clause) for clause in clauses)
+                ]
                 found += [_result(trace_id, root, matched, columns)] if matched else []
         return 200, json.dumps(
             _without_zeros(traces=found[: int(limit)], metrics={"totalBlocks": 1})

@@ -134,7 +134,9 @@ def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool)
         each
         for each in dict.fromkeys((*report.now.problems, *report.findings))
         if each != lead
-        if captions.is_serious(each) or (verbose and (each.harmless or each.cause not in in_strip))
+        if captions.is_serious(each)
+        or (verbose and (each.harmless or each.cause not in in_strip))
+        or (each == report.headline and not each.ongoing)
     ]
     room = len(others) if verbose else _FEW_FINDINGS
     for title, ongoing in (("Also open", True), ("Earlier", False)):
