@@ -44,6 +44,19 @@ def write_silent_log(path, iterations):
     return path
 
 
+def write_long_iteration(path, waits):
+    """One iteration, in which the limiter holds each of so many calls."""
+    wait = (
+        "Waited for 199ms due to client-side throttling, not priority and fairness, "
+        "request: PUT:https://10.96.0.1:443/api/v1/nodes/node-{}"
+    )
+    messages = ["Starting main loop", "Starting scale down", *map(wait.format, range(waits))]
+    times = (ORIGIN + timedelta(seconds=0.2 * turn) for turn in range(len(messages)))
+    lines = zip(times, messages, strict=True)
+    path.write_text("".join(f"I{at:%m%d %H:%M:%S.%f} 1 a.go:1] {text}\n" for at, text in lines))
+    return path
+
+
 def explain(path, runs=3):
     return cost_of([*PROFILER, "explain", path, "--json"], runs)
 
@@ -77,6 +90,7 @@ def main():
         tenfold = explain(write_busy_log(log, 10 * LINES), 1)
         tenth = explain(write_silent_log(log, WEEK // 10))
         week = explain(write_silent_log(log, WEEK), 2)
+        few, many = (explain(write_long_iteration(log, waits)) for waits in (3000, 30_000))
     results += [
         Result(
             "5,000,000 lines, against 500,000", tenfold.cpu_seconds / busy.cpu_seconds, "times", 12
@@ -85,6 +99,12 @@ def main():
         Result("A week of one-line iterations (60,000)", week.cpu_seconds, "s"),
         Result("That, against a tenth of it", week.cpu_seconds / tenth.cpu_seconds, "times", 12),
         Result("Its memory", week.megabytes, "MB", 250),
+        Result(
+            "An iteration of 30,000 waits, against 3,000",
+            many.cpu_seconds / few.cpu_seconds,
+            "times",
+            10,
+        ),
     ]
     conclude("Explaining long logs", results)
 

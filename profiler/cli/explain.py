@@ -24,6 +24,7 @@ from profiler.sources.recording import read_recording
 app = typer.Typer(add_completion=False)
 
 _WHEN = "an RFC 3339 time, or a span back from now such as 15m"
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # facts die young, and form no cycles
 
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="Print all the evidence, findings and figures.")
@@ -66,6 +67,7 @@ def explain(
         raise BadInput("--since is not before --until")
     core = Core(Settings(pod=parse_pod(pod), slow_seconds=parse_duration(slow)))
     gc.freeze()  # spares the collector a walk over every imported module, time after time
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ExitStack() as stack:
         outputs = stack.enter_context(
             Outputs(paths, html=html, otlp=otlp, store=store, redact=redact)

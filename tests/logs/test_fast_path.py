@@ -1,0 +1,78 @@
+"""`explain` skips some lines of a long log. That never changes what it finds."""
+
+import time
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from profiler.parsing.logs.clock import Clock
+from profiler.parsing.logs.parser import LogParser
+from profiler.parsing.logs.saved import SavedLog
+from tests.support.data import log_of
+from tests.support.replay import run_core
+
+NODE_LINES = [
+    "Node {} unremovable: cpu requested (90% of allocatable) is above the scale-down utilization",
+    "Node {} - cpu utilization 0.100000",
+    "{} is unneeded since 2025-06-12 14:00:00 +0000 UTC duration 1m0s",
+    "node {} may be removed",
+    "Simulating node {} removal",
+]
+OTHER_LINES = [
+    "Starting main loop",
+    "Filtering out schedulables",
+    "No unschedulable pods",
+    "Calculating unneeded nodes",
+    "Starting scale down",
+    "Pod default/{} is unschedulable",
+    "Node {} cannot be removed: pod with local storage present: cache-0",
+    "Scale-down: removing empty node {}",
+]
+PAUSES = [0.0001] * 6 + [0.03, 0.2, 3, 10, 70]
+runs = st.tuples(
+    st.sampled_from(NODE_LINES + OTHER_LINES), st.sampled_from(PAUSES), st.integers(1, 6)
+)
+
+
+def verdicts(records):
+    report = run_core(records).report
+    rows = [(row.start, row.duration_seconds, row.causes) for row in report.iterations]
+    findings = [(f.cause, f.subject, f.confidence, f.start, f.end) for f in report.findings]
+    return report.now.cause, rows, findings, report.kept_nodes
+
+
+def skipped_with_the_same_verdicts(lines):
+    """How many lines the fast path left out. It begins only after the first blocks of a log."""
+    now, opening = time.time(), [f"{lines[0].partition(']')[0]}] Caches populated"] * 1001
+    blocks = ["".join(f"{line}\n" for line in block) for block in (opening[:1], opening[1:], lines)]
+    fast = list(SavedLog("ca.log", Clock(now=now), now=now).records(blocks))
+    parser = LogParser(now=now, file="ca.log")
+    plain = [*parser.feed(opening + lines), *parser.flush()]
+
+    assert verdicts(fast) == verdicts(plain)
+    return len(plain) - len(fast)
+
+
+def test_on_a_real_log_it_skips_most_lines():
+    lines = log_of("throttled-soft-taints").splitlines()
+
+    assert skipped_with_the_same_verdicts(lines) > len(lines) / 2
+
+
+@given(st.lists(runs, max_size=40))
+def test_on_any_order_of_lines_and_pauses(runs):
+    seconds, lines = 0.0, ["I0612 14:00:00.000000 1 a.go:1] Starting main loop"]
+    for message, pause, times in runs:
+        for node in range(times if message in NODE_LINES else 1):
+            seconds += pause if node == 0 else 0.0001
+            stamp = f"{14 + seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:09.6f}"
+            lines.append(f"I0612 {stamp} 1 a.go:1] {message.format(f'node-{node}')}")
+
+    skipped_with_the_same_verdicts(lines)
+
+
+@given(st.integers(0, 4000), st.integers(50, 600))
+def test_on_any_piece_of_a_real_log(first, count):
+    lines = log_of("throttled-soft-taints").splitlines()
+
+    skipped_with_the_same_verdicts(lines[first % (len(lines) - count) :][:count])
