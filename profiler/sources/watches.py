@@ -1,26 +1,28 @@
 """Lists a collection and then watches it, as the API's documentation prescribes."""
 
+import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
 
 from profiler.sources.gaps import Access, Gap, SourceError, api_gap
+from profiler.sources.lists import NOT_THE_API, ListMetadata, read_items
+from profiler.sources.lists import Object as Object
 from profiler.sources.retries import Backoff
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster
 
-T = TypeVar("T")
-Object = dict[str, Any]
 Change = Literal["ADDED", "MODIFIED", "DELETED"]
 
-_PAGE = 100  # Nodes list their images, and weigh up to 20 kB each
+_PAGE = 500  # as kubectl asks
+_CHUNK_BYTES = 2**16  # read between two turns of the other tasks
 _WATCH_SECONDS = (240, 300)  # the server ends it then, so a longer silence is a dead connection
 _HEALTHY_SECONDS = 10
 _UNUSABLE_VERSION = (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT)  # too old; or too new
@@ -32,7 +34,7 @@ class Collection(NamedTuple):
     namespace: str | None = None
     fields: str = ""
     labels: str = ""
-    from_cache: bool = False  # in one piece from the server's memory, rather than paged from etcd
+    from_cache: bool = False  # in one answer from the server's memory, rather than paged from etcd
     timed: bool = False  # a change counts as made when it arrives, so none may be replayed late
 
     @property
@@ -69,14 +71,28 @@ def status_map(namespace: str, name: str) -> Collection:
     return Collection("the status ConfigMap", "ConfigMap", namespace, fields, timed=True)
 
 
-class _ListMetadata(Struct, rename={"version": "resourceVersion", "more": "continue"}):
-    version: str
-    more: str = ""
+async def read_list(
+    cluster: "Cluster", collection: Collection, take: Callable[[Object], None]
+) -> str:
+    """Gives `take` each item, with its `kind`, and keeps none. Returns the list's version.
+
+    It fails only with SourceError, perhaps after some items.
+    """
+    query = collection.first_page
+    while (page := await _read_page(cluster, collection, query, take)).more:
+        query["continue"] = page.more
+    return page.version
 
 
-class _Page(Struct):
-    metadata: _ListMetadata
-    items: list[msgspec.Raw] | None = None  # decoded one by one, to keep the peak low
+async def _read_page(
+    cluster: "Cluster",
+    collection: Collection,
+    query: dict[str, str],
+    take: Callable[[Object], None],
+) -> ListMetadata:
+    kind = {"kind": collection.kind}
+    async with cluster.stream(collection.path, query) as body:
+        return await read_items(body.iter_chunked(_CHUNK_BYTES), lambda item: take(item | kind))
 
 
 class _Event(Struct):
@@ -96,7 +112,7 @@ class Watch:
     ) -> None:
         self._cluster, self._collection = cluster, collection
         self._trim, self._changed = trim, changed
-        self._known: dict[tuple[str, str], int] = {}
+        self._known: dict[str, int] = {}  # by NS/NAME
         self._version = ""
 
     async def follow(self, report: Callable[[Gap | None], None]) -> None:
@@ -119,21 +135,19 @@ class Watch:
             await backoff.pause(wait)
 
     async def list(self) -> None:
-        query = self._collection.first_page
         vanished = set(self._known)
-        while True:
-            page = _decode(await self._cluster.get(self._collection.path, query), _Page)
-            for raw in page.items or ():
-                item = msgspec.json.decode(raw)
-                vanished.discard(_identity(item))
-                self._update("ADDED", item)
-            if not page.metadata.more:
-                break
-            query["continue"] = page.metadata.more
-        for namespace, name in sorted(vanished):
+
+        def take(item: Object) -> None:
+            vanished.discard(_identity(item))
+            self._update("ADDED", item)
+
+        version = await read_list(self._cluster, self._collection, take)
+        for identity in sorted(vanished):
             # Its last state is not known, so none is claimed.
+            namespace, _, name = identity.partition("/")
             self._delete({"metadata": {"namespace": namespace, "name": name}})
-        self._version = page.metadata.version
+            await asyncio.sleep(0)
+        self._version = version
 
     async def _watch(self, on_open: Callable[[], None]) -> None:
         seconds = random.randint(*_WATCH_SECONDS)
@@ -145,8 +159,8 @@ class Watch:
         }
         async with self._cluster.stream(self._collection.path, query, seconds + 15) as body:
             on_open()
-            async for line in _lines(body.iter_any()):
-                event = _decode(line, _Event)
+            async for line in _lines(body.iter_chunked(_CHUNK_BYTES)):
+                event = _event(line)
                 if event.type == "ERROR":
                     raise SourceError(str(event.object.get("message")), event.object.get("code"))
                 self._version = event.object["metadata"]["resourceVersion"]
@@ -172,24 +186,24 @@ class Watch:
 async def probe(cluster: "Cluster", collection: Collection) -> Gap | None:
     """Tries the two requests that a watch needs, and no more."""
     try:
-        page = _decode(await cluster.get(collection.path, collection.first_page), _Page)
-        query = collection.selectors | {"watch": "true", "resourceVersion": page.metadata.version}
+        page = await _read_page(cluster, collection, collection.first_page, lambda _: None)
+        query = collection.selectors | {"watch": "true", "resourceVersion": page.version}
         async with cluster.stream(collection.path, query):
             return None
     except SourceError as error:
         return collection.gap(error)
 
 
-def _identity(item: Object) -> tuple[str, str]:
+def _identity(item: Object) -> str:
     metadata = item["metadata"]
-    return metadata.get("namespace", ""), metadata["name"]
+    return f"{metadata.get('namespace', '')}/{metadata['name']}"
 
 
-def _decode(data: bytes, shape: type[T]) -> T:
+def _event(line: bytes) -> _Event:
     try:
-        return msgspec.json.decode(data, type=shape)
+        return msgspec.json.decode(line, type=_Event)
     except msgspec.DecodeError:
-        raise SourceError("the answer is not that of a Kubernetes API server") from None
+        raise SourceError(NOT_THE_API) from None
 
 
 async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
@@ -199,3 +213,4 @@ async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         *lines, rest = (rest + chunk).split(b"\n")
         for line in lines:
             yield line
+        await asyncio.sleep(0)

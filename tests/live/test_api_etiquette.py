@@ -83,7 +83,7 @@ async def test_a_list_is_paged_and_the_watch_starts_at_its_version(api, start):
 
     await until(lambda: len(api.asked) == 3)
     first, second, watch = api.queries
-    assert (first["limit"], second["continue"], watch["resourceVersion"]) == ("100", "next", "7")
+    assert (first["limit"], second["continue"], watch["resourceVersion"]) == ("500", "next", "7")
     assert api.changes == ["ADDED Node a", "ADDED Node b"]
 
 
