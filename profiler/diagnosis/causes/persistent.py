@@ -10,7 +10,7 @@ from profiler.diagnosis.words import count, quoted
 from profiler.model.facts.api import Failed, Responded, Tapped
 from profiler.model.facts.cluster import PodSeen
 from profiler.model.facts.loop import Fact, Stage
-from profiler.model.facts.scaling import Blocker, EvictionRefused, StillKept
+from profiler.model.facts.scale_down import Blocker, EvictionRefused, StillKept
 from profiler.model.report import Subject
 from profiler.model.timeline import Iteration
 from profiler.timeline.period import Period

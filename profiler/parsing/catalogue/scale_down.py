@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from profiler.model.facts.loop import PhaseBegan, Progress, Stage
-from profiler.model.facts.scaling import (
+from profiler.model.facts.scale_down import (
     Blocker,
     EvictionRefused,
     NodeKept,
