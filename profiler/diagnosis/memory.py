@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from profiler.diagnosis import throttled
 from profiler.diagnosis.throttled import Throttled
-from profiler.model.facts import scaling
+from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped
 from profiler.model.facts.loop import Fact, PhaseBegan, Stage
 from profiler.timeline.calls import is_the_loops
@@ -55,13 +55,13 @@ class Memory(Struct, frozen=True):
     fitting: Mapping[str, Streak] = {}  # pods said to fit an existing node
     setbacks: Mapping[str, Setback] = {}  # by group
     backoffs: Mapping[str, scaling.BackedOff] = {}
-    kept: Mapping[str, scaling.NodeKept] = {}
+    kept: Mapping[str, scale_down.NodeKept] = {}
     lease_error: Failed | None = None
     no_groups: scaling.NoGroups | None = None
     unregistered: scaling.Unregistered | None = None  # the last, since the last scale-up
     starting: tuple[scaling.NodeStarting, ...] = ()  # as the last iteration that named any did
     resized: scaling.Resized | None = None
-    drains: tuple[scaling.NodeRemoved, ...] = ()  # the latest
+    drains: tuple[scale_down.NodeRemoved, ...] = ()  # the latest
     start_lines: tuple[Fact, ...] = ()  # the last two
 
 
@@ -99,7 +99,7 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         or (None if resized else memory.unregistered),
         starting=facts.of(scaling.NodeStarting)[:_FEW] or (() if resized else memory.starting),
         resized=resized or memory.resized,
-        drains=(*memory.drains, *facts.of(scaling.NodeRemoved))[-_LATEST_DRAINS:],
+        drains=(*memory.drains, *facts.of(scale_down.NodeRemoved))[-_LATEST_DRAINS:],
         start_lines=(*memory.start_lines[-1:], period.reached.start_line)
         if period.reached.start_line
         else (),
@@ -258,7 +258,9 @@ def _nodes_that_came(memory: Memory, period: Period, group: str) -> tuple[Fact, 
     return (memory.unregistered,) if memory.unregistered and stopped else ()
 
 
-def _kept(before: Mapping[str, scaling.NodeKept], period: Period) -> Mapping[str, scaling.NodeKept]:
+def _kept(
+    before: Mapping[str, scale_down.NodeKept], period: Period
+) -> Mapping[str, scale_down.NodeKept]:
     """The reason is logged once. Then the node is only counted, until it is looked at again."""
     facts = period.facts
     looked = (
@@ -266,12 +268,12 @@ def _kept(before: Mapping[str, scaling.NodeKept], period: Period) -> Mapping[str
         and period.close == "over"
         and not period.reached.lines_missing
     )
-    if looked and scaling.StillKept not in facts:
+    if looked and scale_down.StillKept not in facts:
         before = {}
-    if scaling.NodeKept not in facts and scaling.NodeRemoved not in facts:
+    if scale_down.NodeKept not in facts and scale_down.NodeRemoved not in facts:
         return before
-    kept = {**before, **{node.node: node for node in facts.of(scaling.NodeKept)}}
-    for removed in facts.of(scaling.NodeRemoved):
+    kept = {**before, **{node.node: node for node in facts.of(scale_down.NodeKept)}}
+    for removed in facts.of(scale_down.NodeRemoved):
         kept.pop(removed.node, None)
     fresh = [
         (name, node) for name, node in kept.items() if period.end - node.at.time < _KEPT_SECONDS

@@ -19,7 +19,7 @@ from profiler.diagnosis.pending_pods import (
 )
 from profiler.diagnosis.progress import any_evidence, gauges, scraped
 from profiler.diagnosis.words import duration, listed, quoted
-from profiler.model.facts import scaling
+from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.loop import Fact
 from profiler.model.report import AUTOSCALER, Confidence, Subject
 from profiler.timeline.period import Period
@@ -92,7 +92,7 @@ def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
     rejected = any(verdict.by_expander for verdict in facts.of(scaling.NoOptions))
     if not left_without_nodes(period) or scaling.GroupSkipped in facts or rejected:
         return
-    scrape, ungrouped = gauges(period), facts.first(scaling.Ungrouped)
+    scrape, ungrouped = gauges(period), facts.first(scale_down.Ungrouped)
     confidence: Confidence = "proven"
     if scrape and scrape.node_groups is not None:
         if scrape.node_groups:

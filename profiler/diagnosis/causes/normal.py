@@ -14,7 +14,7 @@ from profiler.diagnosis.pending_pods import (
 )
 from profiler.diagnosis.progress import any_evidence, gauges, scraped
 from profiler.diagnosis.words import count, listed
-from profiler.model.facts import scaling
+from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
@@ -118,7 +118,7 @@ def scaled_up(period: Period, memory: Memory) -> Iterator[Problem]:
     changes_size=True,
 )
 def scaled_down(period: Period, memory: Memory) -> Iterator[Problem]:
-    removed, scrapes = period.facts.of(scaling.NodeRemoved), period.scrapes.around
+    removed, scrapes = period.facts.of(scale_down.NodeRemoved), period.scrapes.around
     if names := list(dict.fromkeys(each.node for each in removed)):
         summary = (
             f"The autoscaler began to remove {count(len(names), 'unneeded node')}: {listed(names)}."
