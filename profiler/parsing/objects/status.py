@@ -3,47 +3,162 @@
 import re
 from datetime import datetime
 
+import msgspec
+import yaml
+from msgspec import Struct, field
+
 from profiler.model.facts.cluster import GroupStatus, StatusWritten
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent
-from profiler.parsing.objects.shapes import ConfigMap
+from profiler.parsing.objects.shapes import ConfigMap, epoch
 
-# From 1.30 this is the iteration's start. The text form has the time of writing, which we know.
-_STARTED = re.compile(r"""time: ["']?(\d{4}-\d\d-\d\d [\d:.]+ [-+]\d{4})""")
-_GROUP = re.compile(r"^(?:- name|  Name): +[\"']?([^\s\"']+)", re.MULTILINE)
-_SIZES = re.compile(r"cloudProviderTarget(?:=|: )(\d{1,9}).*?maxSize(?:=|: )(\d{1,9})", re.DOTALL)
-_ERROR = re.compile(r"error(?:Code|Message): (.*)")
+DEFAULT_NAME = "cluster-autoscaler-status"
+
+_GO_TIME = r"(\d{4}-\d\d-\d\d) ([\d:.]+)\s+([-+]\d{4})"
+_WRITTEN = re.compile(rf"^(?:time: [\"']?|Cluster-autoscaler status at ){_GO_TIME}", re.MULTILINE)
+_TEXT_GROUP = re.compile(r"^ *Name: +(\S+)", re.MULTILINE)
+_TEXT_CONDITION = re.compile(
+    r"^ *(Health|ScaleUp|ScaleDown): +(\w+)(.*)"
+    rf"(?:\n *LastProbeTime:.*)?(?:\n *LastTransitionTime: +{_GO_TIME})?",
+    re.MULTILINE,
+)
+_TEXT_COUNT = re.compile(r"(\w+)=(\d{1,9})")
+_TEXT_NAMES = {"Health": "health", "ScaleUp": "scaleUp", "ScaleDown": "scaleDown"}
+
+
+class _Part(Struct, rename="camel"):
+    pass
+
+
+class _Registered(_Part):
+    total: int = 0
+    ready: int = 0
+
+
+class _NodeCounts(_Part):
+    registered: _Registered = field(default_factory=_Registered)
+    unregistered: int = 0
+    long_unregistered: int = 0
+
+
+class _Backoff(_Part):
+    error_code: str = ""
+    error_message: str = ""
+
+
+class _Condition(_Part):
+    """Health, ScaleUp or ScaleDown, each of which has only some of these fields."""
+
+    status: str = ""
+    last_transition_time: datetime | None = None
+    node_counts: _NodeCounts = field(default_factory=_NodeCounts)
+    cloud_provider_target: int = 0
+    min_size: int = 0
+    max_size: int | None = None
+    backoff_info: _Backoff = field(default_factory=_Backoff)
+    candidates: int = 0
+
+
+class _Conditions(_Part):
+    name: str = ""
+    health: _Condition = field(default_factory=_Condition)
+    scale_up: _Condition = field(default_factory=_Condition)
+    scale_down: _Condition = field(default_factory=_Condition)
+
+
+class _Status(_Part):
+    cluster_wide: _Conditions
+    node_groups: list[_Conditions] = []
 
 
 def read_status(event: ObjectEvent, config_map: ConfigMap) -> StatusWritten | None:
     """None until the first iteration has written it."""
     text = config_map.data.status
-    if event.type == "DELETED" or "Initializing" in text or not re.search("[Hh]ealth:", text):
-        return None
-    _, *parts = _GROUP.split(text)
-    groups = tuple(_group(name, body) for name, body in zip(parts[::2], parts[1::2], strict=True))
-    at = Evidence("objects", event.time, f"ConfigMap {config_map.metadata.name} was updated")
-    return StatusWritten(at, _started(text), event.type == "MODIFIED", groups)
-
-
-def _started(text: str) -> float | None:
-    found = _STARTED.match(text)
+    is_text = "Cluster-wide:" in text
     try:
-        return (
-            datetime.fromisoformat(found[1].replace(" ", "T", 1).replace(" ", "")).timestamp()
-            if found
-            else None
-        )
+        fields = _from_text(text) if is_text else yaml.load(text, yaml.CBaseLoader)
+        status = msgspec.convert(_without_nulls(fields), _Status, strict=False)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return None
+    whole = status.cluster_wide
+    if event.type == "DELETED" or not whole.health.status:
+        return None
+    return StatusWritten(
+        Evidence("objects", event.time, f"ConfigMap {config_map.metadata.name} was updated"),
+        # From 1.30 its time is the iteration's start. The text form has the time of writing.
+        iteration_started=None if is_text else written_at(text),
+        fresh=event.type == "MODIFIED",
+        groups=tuple(map(_group, status.node_groups)),
+        cluster=_group(whole),
+    )
+
+
+def is_status(text: str) -> bool:
+    return "Cluster-wide:" in text or "clusterWide:" in text
+
+
+def written_at(text: str) -> float | None:
+    """The time that the status bears."""
+    found = _WRITTEN.search(text)
+    try:
+        return datetime.fromisoformat(_iso(*found.groups())).timestamp() if found else None
     except ValueError:
         return None
 
 
-def _group(name: str, body: str) -> GroupStatus:
-    sizes = _SIZES.search(body)
+def _iso(day: str, time: str, zone: str) -> str:
+    return f"{day}T{time}{zone[:3]}:{zone[3:]}"
+
+
+def _without_nulls(value: object) -> object:
+    """The quick YAML loader gives each scalar as text, and a time that was never set is `null`."""
+    if isinstance(value, dict):
+        return {k: _without_nulls(v) for k, v in value.items() if v not in ("null", "")}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+def _from_text(text: str) -> dict[str, object]:
+    """The text form's content, under the YAML form's keys."""
+    whole, *parts = _TEXT_GROUP.split(text.partition("Cluster-wide:")[2])
+    groups = zip(parts[::2], parts[1::2], strict=True)
+    return {
+        "clusterWide": _conditions_in(whole),
+        "nodeGroups": [{"name": name, **_conditions_in(body)} for name, body in groups],
+    }
+
+
+def _conditions_in(text: str) -> dict[str, object]:
+    conditions: dict[str, object] = {}
+    for kind, status, rest, *changed in _TEXT_CONDITION.findall(text):
+        counts = dict(_TEXT_COUNT.findall(rest))
+        registered = {"total": counts.get("registered", ""), "ready": counts.get("ready", "")}
+        conditions[_TEXT_NAMES[kind]] = counts | {
+            "status": status,
+            "lastTransitionTime": _iso(*changed) if all(changed) else "",
+            "nodeCounts": counts | {"registered": registered},
+        }
+    return conditions
+
+
+def _group(group: _Conditions) -> GroupStatus:
+    health, up, nodes = group.health, group.scale_up, group.health.node_counts
+    error = (up.backoff_info.error_code, up.backoff_info.error_message)
+    sized = health.max_size is not None
+    changed = epoch(up.last_transition_time)
     return GroupStatus(
-        name,
-        healthy=not re.search(r"(?:status|Health): +Unhealthy", body),
-        backed_off=bool(re.search(r"(?:status|ScaleUp): +Backoff", body)),
-        full=sizes is not None and int(sizes[1]) >= int(sizes[2]),
-        error=": ".join(_ERROR.findall(body)),
+        group.name,
+        healthy=health.status != "Unhealthy",
+        backed_off=up.status == "Backoff",
+        full=sized and health.cloud_provider_target >= (health.max_size or 0),
+        error=": ".join(filter(None, error)),
+        target=health.cloud_provider_target if sized else None,
+        min_size=health.min_size if sized else None,
+        max_size=health.max_size,
+        registered=nodes.registered.total,
+        ready=nodes.registered.ready,
+        unregistered=nodes.unregistered,
+        long_unregistered=nodes.long_unregistered,
+        scaling_up=up.status == "InProgress",
+        scale_up_changed=changed if changed and changed > 0 else None,  # Go's zero time is year 1
+        candidates=group.scale_down.candidates,
     )

@@ -1,0 +1,258 @@
+"""The output of `kubectl describe`, turned back into the objects that it was printed from."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from textwrap import dedent
+
+from profiler.parsing.kubectl.printout import (
+    LAST_SEEN,
+    UNKNOWN_NAMESPACE,
+    UNKNOWN_POD,
+    AgedEvent,
+    Object,
+    aged_event,
+)
+from profiler.parsing.objects.status import DEFAULT_NAME
+
+# Marks a Pod whose affinity, spread constraints and overhead are not known: describe omits them.
+DESCRIBED = "ca-profiler/described"
+
+EVENT_ROW = re.compile(
+    rf" *(?P<type>Normal|Warning) +(?P<reason>\w+) +{LAST_SEEN} +"
+    r"(?P<source>[^\s,]+)(?:, \S+)? +(?P<message>.*)"
+)
+_FIELD = re.compile(r"([^\s:][^:]*):(?: +(.*))?")
+_TOLERATION = re.compile(
+    r"(?P<key>[^\s=:]*)(?:=(?P<value>[^\s:]*))?(?::(?P<effect>\w+))?(?: |$)(?P<exists>op=Exists)?"
+)
+_TAINT = re.compile(r"(?P<key>[^\s=:]+)(?:=(?P<value>[^\s:]*))?:(?P<effect>\w+)")
+_DATE = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [-+]\d{4}"
+_CONDITION = re.compile(rf"(\S+) +(True|False|Unknown)(?: +{_DATE} +({_DATE}) *(\S*) *(.*))?")
+_STATUS = re.compile(r"^status:\n----\n(.*?)(?=^BinaryData$|^Events:|\Z)", re.MULTILINE | re.DOTALL)
+_SELECTOR = re.compile(r"(!?)([^\s,=!()]+)(?:(!?=)([^,]*)| (in|notin) \(([^)]*)\))?")
+_VOLUMES: dict[str, Object] = {
+    "EmptyDir": {"emptyDir": {}},
+    "HostPath": {"hostPath": {}},
+    "PersistentVolumeClaim": {"persistentVolumeClaim": {}},
+    "EphemeralVolume": {"ephemeral": {}},
+}
+
+
+@dataclass
+class _Field:
+    """`Key: value`, with the lines that are indented beneath it."""
+
+    value: str = ""
+    below: list[str] = field(default_factory=list)
+
+    @property
+    def items(self) -> list[str]:
+        lines = (line.strip() for line in (self.value, *self.below))
+        return [line for line in lines if line not in ("", "<none>")]
+
+    @property
+    def fields(self) -> "_Fields":
+        return _Fields(self.below)
+
+    def pairs(self, separator: str) -> dict[str, str]:
+        parts = (item.partition(separator) for item in self.items)
+        return {key: value.strip() for key, found, value in parts if found}
+
+
+class _Fields(dict[str, _Field]):
+    def __init__(self, lines: list[str]) -> None:
+        last = _Field()
+        for line in dedent("\n".join(lines)).split("\n"):
+            if found := _FIELD.fullmatch(line.rstrip()):
+                last = self[found[1]] = _Field(found[2] or "")
+            else:
+                last.below.append(line)
+
+    def __missing__(self, key: str) -> _Field:
+        return _Field()
+
+
+def read_description(lines: list[str]) -> tuple[Object | None, list[AgedEvent]]:
+    """One object's description, or its Events alone. None for a kind that is not read."""
+    fields = _Fields(lines)
+    rows = list(filter(None, map(EVENT_ROW.match, lines)))
+    if "Allocatable" in fields:
+        item = _node(fields)
+    elif "Allowed disruptions" in fields["Status"].fields:
+        item = _budget(fields)
+    elif status := _STATUS.search("\n".join(lines)):
+        item = {"kind": "ConfigMap", "metadata": _metadata(fields), "data": {"status": status[1]}}
+    elif "Containers" in fields:
+        item = _pod(fields, rows)
+    else:
+        item = {}
+    events = [aged_event(row, _about(row, item, fields), row["source"]) for row in rows]
+    return item or None, events
+
+
+def _about(row: re.Match[str], item: Object, fields: _Fields) -> Object:
+    """Where the paste has only the Events, their words tell what kind of object they are on."""
+    name, namespace = fields["Name"].value, fields["Namespace"].value
+    if item:
+        return {"kind": item["kind"], "namespace": namespace, "name": name}
+    if re.match(r"pod |Successfully assigned|\d+/\d+ nodes", row["message"]):
+        kind, name = "Pod", name or UNKNOWN_POD
+    elif row["source"] == "cluster-autoscaler" and not row["reason"].startswith("ScaleDown"):
+        kind, name = "ConfigMap", name or DEFAULT_NAME
+    else:
+        kind = ""
+    return {"kind": kind, "namespace": namespace or UNKNOWN_NAMESPACE, "name": name}
+
+
+def _metadata(fields: _Fields) -> Object:
+    return {
+        "name": fields["Name"].value,
+        "namespace": fields["Namespace"].value,
+        "labels": fields["Labels"].pairs("="),
+        "annotations": fields["Annotations"].pairs(": "),
+        "creationTimestamp": _time(fields["CreationTimestamp"].value),
+    }
+
+
+def _time(text: str | None) -> str | None:
+    with suppress(ValueError):
+        return parsedate_to_datetime(text).isoformat() if text else None
+    return None
+
+
+def _conditions(fields: _Fields) -> Iterator[Object]:
+    for found in filter(None, map(_CONDITION.match, fields["Conditions"].items)):
+        kind, status, changed, reason, message = found.groups("")
+        yield {
+            "type": kind,
+            "status": status,
+            "lastTransitionTime": _time(changed),
+            "reason": reason,
+            "message": message,
+        }
+
+
+def _node(fields: _Fields) -> Object:
+    taints = filter(None, map(_TAINT.fullmatch, fields["Taints"].items))
+    return {
+        "kind": "Node",
+        "metadata": _metadata(fields),
+        "spec": {
+            "providerID": fields["ProviderID"].value,
+            "taints": [taint.groupdict("") for taint in taints],
+            "unschedulable": fields["Unschedulable"].value == "true",
+        },
+        "status": {
+            "conditions": list(_conditions(fields)),
+            "allocatable": fields["Allocatable"].pairs(":"),
+        },
+    }
+
+
+def _budget(fields: _Fields) -> Object:
+    expressions = []
+    for absent, key, equals, value, among, values in _SELECTOR.findall(fields["Selector"].value):
+        if equals or among:
+            operator = "NotIn" if equals == "!=" or among == "notin" else "In"
+            listed = values.split(",") if among else [value]
+            expressions.append({"key": key, "operator": operator, "values": listed})
+        elif not key.startswith("<"):  # <none>, <unset>
+            expressions.append({"key": key, "operator": "DoesNotExist" if absent else "Exists"})
+    allowed = fields["Status"].fields["Allowed disruptions"].value
+    return {
+        "kind": "PodDisruptionBudget",
+        "metadata": _metadata(fields),
+        "spec": {"selector": {"matchExpressions": expressions} if expressions else None},
+        "status": {"disruptionsAllowed": int(allowed) if allowed.isdecimal() else 0},
+    }
+
+
+def _pod(fields: _Fields, events: list[re.Match[str]]) -> Object:
+    metadata, priority = _metadata(fields), fields["Priority"].value
+    metadata["namespace"] = metadata["namespace"] or UNKNOWN_NAMESPACE
+    metadata["annotations"][DESCRIBED] = "true"
+    kind, _, owner = fields["Controlled By"].value.partition("/")
+    metadata["ownerReferences"] = [{"kind": kind, "name": owner, "controller": True}] * bool(owner)
+    node = fields["Node"].value.removeprefix("<none>").partition("/")[0]
+    gates = [name for item in fields["SchedulingGates"].items for name in item.split(",")]
+    conditions = list(_conditions(fields))
+    refusals = [row["message"] for row in events if row["reason"] == "FailedScheduling"]
+    for condition in conditions:
+        if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+            condition["reason"] = "SchedulingGated" if gates else "Unschedulable"
+            condition["message"] = refusals[-1] if refusals else ""
+    containers, phase = fields["Containers"].fields, fields["Status"].value
+    return {
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {
+            "nodeName": node,
+            "priority": int(priority) if re.fullmatch(r"-?\d{1,10}", priority) else 0,
+            "schedulingGates": [{"name": name} for name in gates],
+            "nodeSelector": fields["Node-Selectors"].pairs("="),
+            "tolerations": list(_tolerations(fields)),
+            "initContainers": list(map(_container, fields["Init Containers"].fields.items())),
+            "containers": list(map(_container, containers.items())),
+            "volumes": list(map(_volume, fields["Volumes"].fields.items())),
+        },
+        "status": {
+            "phase": "Failed" if phase.startswith("Terminating") else phase,  # it counts as gone
+            "nominatedNodeName": fields["NominatedNodeName"].value,
+            "conditions": conditions,
+            "containerStatuses": [_container_status(*each) for each in containers.items() if node],
+        },
+    }
+
+
+def _tolerations(fields: _Fields) -> Iterator[Object]:
+    for item in fields["Tolerations"].items:
+        if item.startswith("op=Exists"):
+            yield {"operator": "Exists"}
+        elif found := _TOLERATION.match(item):
+            toleration = found.groupdict("")
+            yield {"operator": "Exists" if toleration.pop("exists") else "Equal", **toleration}
+
+
+def _container(named: tuple[str, _Field]) -> Object:
+    name, fields = named[0], named[1].fields
+    return {
+        "name": name,
+        "image": fields["Image"].value,
+        "command": fields["Command"].items,
+        "args": fields["Args"].items,
+        "resources": {each.lower(): fields[each].pairs(":") for each in ("Requests", "Limits")},
+    }
+
+
+def _volume(named: tuple[str, _Field]) -> Object:
+    name, fields = named[0], named[1].fields
+    kind = fields["Type"].value.partition(" ")[0]
+    if kind == "EmptyDir" and fields["Medium"].value:
+        return {"name": name, "emptyDir": {"medium": fields["Medium"].value}}
+    return {"name": name, **_VOLUMES.get(kind, {})}
+
+
+def _container_status(name: str, container: _Field) -> Object:
+    fields = container.fields
+    restarts = fields["Restart Count"].value
+    return {
+        "name": name,
+        "restartCount": int(restarts) if restarts.isdecimal() else 0,
+        "state": _state(fields["State"]),
+        "lastState": _state(fields["Last State"]),
+    }
+
+
+def _state(state: _Field) -> Object:
+    fields = state.fields
+    code = fields["Exit Code"].value
+    detail = {
+        "reason": fields["Reason"].value,
+        "exitCode": int(code) if code.isdecimal() else 0,
+        "startedAt": _time(fields["Started"].value),
+        "finishedAt": _time(fields["Finished"].value),
+    }
+    return {state.value.lower(): detail} if state.value else {}

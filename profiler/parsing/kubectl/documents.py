@@ -1,0 +1,78 @@
+"""`kubectl get -o json` and `-o yaml`, and `gcloud logging read` in the same two formats."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import yaml
+
+from profiler.model.errors import BadInput
+from profiler.parsing.kubectl.printout import Object
+from profiler.parsing.logs.limits import MAX_DEPTH
+
+_MAX_YAML = 64 * 2**20  # its parser takes a second for every few MiB, and 40 times the memory
+_TOO_DEEP = re.compile(rf"(?:[\[{{]\s*+|- ){{{MAX_DEPTH}}}")
+# What events.k8s.io/v1 calls the fields of a core Event.
+_CORE_NAMES = {
+    "regarding": "involvedObject",
+    "note": "message",
+    "deprecatedSource": "source",
+    "deprecatedFirstTimestamp": "firstTimestamp",
+    "deprecatedLastTimestamp": "lastTimestamp",
+    "deprecatedCount": "count",
+    "reportingController": "reportingComponent",
+}
+
+
+def decode_json(text: str, start: int) -> tuple[Any, int]:
+    """The value that begins at `start`, and where it ends."""
+    try:
+        return json.JSONDecoder().raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            f"the JSON is cut short or damaged at line {error.lineno}; save it again"
+        ) from None
+    except (RecursionError, ValueError):
+        raise BadInput("the JSON is nested too deeply, or has too long a number") from None
+
+
+def decode_yaml(text: str, first_line: int) -> Any:
+    if len(text) > _MAX_YAML:
+        raise BadInput("it is over the limit of 64 MiB for YAML; save it with `-o json`")
+    if _TOO_DEEP.search(text):
+        raise BadInput(f"the YAML is nested deeper than the limit of {MAX_DEPTH}")
+    try:
+        return msgspec.to_builtins(yaml.load(text, yaml.CSafeLoader))
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)  # The message would quote the line.
+        line = first_line + (mark.line if mark else 0)
+        raise BadInput(f"the YAML is cut short or damaged at line {line}; save it again") from None
+
+
+def items_of(value: Any, kind: str = "") -> Iterator[Object]:
+    """The objects in a document. The API's own lists, unlike kubectl's, leave out their `kind`."""
+    if isinstance(value, list):
+        for item in value:
+            if isinstance(item, dict):
+                yield from items_of(item, kind)
+    elif isinstance(value, dict) and "items" in value:
+        yield from items_of(value["items"], str(value.get("kind", "")).removesuffix("List"))
+    elif isinstance(value, dict):
+        item = {"kind": kind} | value
+        yield core_event(item) if item["kind"] == "Event" else item
+
+
+def core_event(event: Object) -> Object:
+    """Whichever API wrote or served it, with its source and its last time in the core fields."""
+    event = {_CORE_NAMES.get(key, key): value for key, value in event.items() if value}
+    series, metadata = event.get("series"), event.get("metadata")
+    event.setdefault("source", {"component": event.get("reportingComponent", "")})
+    event.setdefault(
+        "lastTimestamp",
+        (series.get("lastObservedTime") if isinstance(series, dict) else None)
+        or event.get("eventTime")
+        or (metadata.get("creationTimestamp") if isinstance(metadata, dict) else None),
+    )
+    return event

@@ -1,0 +1,209 @@
+"""Saved files of any kind as one stream: logs, and what kubectl or gcloud printed."""
+
+import heapq
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+
+from profiler.model.errors import BadInput
+from profiler.model.observations import ObjectEvent, Observation, Scrape, SignalState, Target
+from profiler.parsing import snapshot
+from profiler.parsing.kubectl import begins_with_printout, read_printout, visibility
+from profiler.parsing.kubectl.printout import UNKNOWN_NAMESPACE, Object, Printout
+from profiler.parsing.logs.limits import check_whole
+from profiler.parsing.metrics import read_scrape
+from profiler.parsing.objects.autoscaler import autoscaler_container
+from profiler.sources.files import Tally, read_logs
+from profiler.sources.text import STDIN, blaming, name_of, read_blocks
+
+SAVE_ALL = (
+    "kubectl get nodes,pods,events,pdb -A -o json > cluster.json; "
+    "kubectl -n kube-system get configmap cluster-autoscaler-status -o json >> cluster.json"
+)
+_LOG_LINE = re.compile(r'[IWEF]\d{4} \d\d:\d\d:\d\d|^\{"ts":', re.MULTILINE)
+_TIME = attrgetter("time")
+
+
+def read_files(
+    paths: Sequence[Path],
+    tally: Tally,
+    *,
+    now: float,
+    progress: Callable[[float], None] | None = None,
+) -> Iterator[Observation]:
+    printouts: dict[Path, Printout] = {}
+    begun: dict[Path, Iterator[str]] = {}
+    logs = []
+    for path in dict.fromkeys(paths):
+        with blaming(path):
+            printout, rest = _open(path, tally)
+        if printout:
+            printouts[path] = printout
+        if rest:
+            begun[path] = rest
+        if rest or not printout:
+            logs.append(path)
+    if not printouts:
+        return read_logs(logs, tally, now=now, progress=progress, begun=begun)
+    saved = _Saved(printouts, tally, now)
+    log = read_logs(logs, tally, now=now, near=saved.latest, progress=progress, begun=begun)
+    first = next(log, None)
+    objects = saved.observations(first.time if first else None, tally.last_time)
+    return heapq.merge(objects, chain([first] if first else [], log), key=_TIME)
+
+
+def _open(path: Path, tally: Tally) -> tuple[Printout | None, Iterator[str] | None]:
+    """What kubectl printed, and the log's blocks unless the file can simply be read again."""
+    blocks = read_blocks(path)
+    start = next(blocks, "")
+    if not begins_with_printout(start):
+        is_pipe = path == STDIN or not path.is_file()
+        return None, chain([start] if start else [], blocks) if is_pipe else None
+    parts, size = [start], 0
+    for block in blocks:
+        parts.append(block)
+        check_whole(size := size + len(block), "kubectl's output must be parsed whole")
+    text = "".join(parts)
+    try:
+        printout = read_printout(text)
+    except BadInput:
+        if _LOG_LINE.search(text):  # a log, with a piece of a manifest pasted into it
+            return None, iter(parts)
+        raise
+    rest = "\n".join(printout.other_lines)
+    tally.form = "; ".join(dict.fromkeys(filter(None, [*tally.form.split("; "), *printout.forms])))
+    if _LOG_LINE.search(rest):
+        return printout, iter([rest])
+    tally.lines += text.count("\n")
+    return printout, None
+
+
+class _Saved:
+    """The content of all the printouts, which are taken to be of one cluster at one moment."""
+
+    def __init__(self, printouts: dict[Path, Printout], tally: Tally, now: float) -> None:
+        self._tally, self._names = tally, ", ".join(map(name_of, printouts))
+        files = [path for path in printouts if path != STDIN and path.is_file()]
+        self._saved_at = min(now, max((path.stat().st_mtime for path in files), default=now))
+        parts = printouts.values()
+        self._objects = [item for each in parts for item in each.objects]
+        self._aged = [event for each in parts for event in each.aged_events]
+        self._records = visibility.read_entries(e for each in parts for e in each.visibility)
+        self._page = next(("\n".join(each.metrics) for each in parts if each.metrics), "")
+        sampled = read_scrape(Scrape(0.0, self._page))
+        self._clocks = [each.time for each in self._records[-1:]]  # that ran until the saving
+        self._clocks += filter(None, [sampled.iteration_started] if sampled else [])
+        try:
+            self._objects = _distinct(self._objects)
+            times = [(item["kind"], snapshot.time_of(item)) for item in self._objects]
+        except (AttributeError, KeyError, TypeError):
+            raise self._malformed() from None
+        self._clocks += [time for kind, time in times if time and kind == "ConfigMap"]
+        self.latest = max([*self._clocks, *(time for _, time in times if time)], default=None)
+
+    def observations(self, log_start: float | None, log_end: float | None) -> list[Observation]:
+        try:
+            seen = sorted(self._observations(log_start, log_end), key=_TIME)
+        except (AttributeError, KeyError, TypeError):
+            raise self._malformed() from None
+        if not log_start and not any(map(_tells_of_the_autoscaler, seen)):
+            raise BadInput(
+                f"{self._names}: it has no Node, no Pod, and no Event or status of a Cluster "
+                f"Autoscaler; save them with `{SAVE_ALL}`"
+            )
+        return seen
+
+    def _malformed(self) -> BadInput:
+        return BadInput(f"{self._names}: an object in it is not as the Kubernetes API gives it")
+
+    def _observations(
+        self, log_start: float | None, log_end: float | None
+    ) -> Iterator[Observation]:
+        end = max(self.latest or 0, log_end or 0)
+        if not end or (self._aged and not (self._clocks or log_end)):
+            end = max(end, self._saved_at)
+            if self._aged:
+                self._tally.note("Events' ages are counted back from when the input was saved.")
+        objects = _distinct([*self._dated_events(end), *self._objects])
+        earliest = [snapshot.first_event(objects), log_start, *(r.time for r in self._records[:1])]
+        start = min([end, *filter(None, earliest)])
+        pods = [item for item in objects if item["kind"] == "Pod"]
+        # Every cluster has pods in kube-system, so they are in any list of all pods.
+        namespaces = set(map(_namespace, pods))
+        all_pods = "kube-system" in namespaces and len(namespaces) > 1
+        if own := _autoscaler_among(pods):
+            meta = own["metadata"]
+            yield Target(start, meta["namespace"], meta["name"], autoscaler_container(own) or "")
+            yield ObjectEvent(start, "ADDED", own)
+        has_nodes = any(item["kind"] == "Node" for item in objects)
+        if objects and not (has_nodes and all_pods):
+            lacking = ["the Nodes"] * (not has_nodes) + ["every namespace's Pods"] * (not all_pods)
+            problem = f"the input does not have {' or '.join(lacking)}"
+            yield SignalState(start, "objects", False, problem, f"Save them with `{SAVE_ALL}`.")
+        others = [item for item in objects if item is not own]
+        yield from snapshot.replay(others, start, end, all_pods=all_pods)
+        if self._records:
+            self._tally.note("GKE's entries are quoted as the autoscaler would log each decision.")
+        yield from self._records
+        if self._page:
+            yield Scrape(end, self._page)
+
+    def _dated_events(self, end: float) -> Iterator[Object]:
+        """A table of one namespace does not name it, but a Pod or the scheduler may."""
+        namespaces = {i["metadata"]["name"]: _namespace(i) for i in self._objects if _namespace(i)}
+        messages = " ".join(each.event["message"] for each in self._aged)
+        assigned = set(re.findall(r"Successfully assigned ([\w-]+)/", messages))
+        usual = assigned.pop() if len(assigned) == 1 else UNKNOWN_NAMESPACE
+        for number, (event, age, first_age) in enumerate(self._aged):
+            about = event["involvedObject"]
+            if about["namespace"] == UNKNOWN_NAMESPACE:
+                about = about | {"namespace": namespaces.get(about["name"], usual)}
+            yield event | {
+                "metadata": {"namespace": about["namespace"], "name": f"{about['name']}.{number}"},
+                "involvedObject": about,
+                "firstTimestamp": _stamp(end - first_age),
+                "lastTimestamp": _stamp(end - age),
+            }
+
+
+def _stamp(time: float) -> str:
+    return datetime.fromtimestamp(max(int(time), 1), UTC).isoformat()
+
+
+def _namespace(item: Object) -> str:
+    return str(item["metadata"].get("namespace", ""))
+
+
+def _distinct(objects: list[Object]) -> list[Object]:
+    """One of each, where files overlap. `get` has more than `describe`, and has the uid."""
+    kept: dict[tuple[str, ...], Object] = {}
+    for item in sorted(objects, key=lambda item: "uid" in item["metadata"]):
+        if item["kind"] == "Event":
+            about = item.get("involvedObject", {})
+            key: tuple[str, ...] = (about.get("name", ""), item.get("message", ""))
+            key += (about.get("namespace", ""),)
+            if key in kept and "uid" in item["metadata"] and "uid" in kept[key]["metadata"]:
+                key += (item["metadata"]["uid"],)
+            kept[key] = item
+        else:
+            kept[item["kind"], _namespace(item), item["metadata"]["name"]] = item
+    return list(kept.values())
+
+
+def _autoscaler_among(pods: list[Object]) -> Object | None:
+    """One that runs, if any does. Replicas share their flags, so it need not be the leader."""
+    own = [pod for pod in pods if autoscaler_container(pod)]
+    return max(own, key=lambda pod: pod.get("status", {}).get("phase") == "Running", default=None)
+
+
+def _tells_of_the_autoscaler(seen: Observation) -> bool:
+    if not isinstance(seen, ObjectEvent):
+        return not isinstance(seen, SignalState)
+    item = seen.object
+    if item["kind"] == "Event":
+        source = item.get("source", {}).get("component")
+        return source == "cluster-autoscaler" or item.get("reason") == "FailedScheduling"
+    return item["kind"] in ("Node", "Pod") or "status" in item.get("data", ())
