@@ -18,7 +18,8 @@ from profiler.core.window import within
 from profiler.model.errors import BadInput
 from profiler.model.observations import Observation
 from profiler.model.settings import Settings
-from profiler.sources.files import Tally, read_logs
+from profiler.sources.files import Tally
+from profiler.sources.printouts import read_files
 from profiler.sources.recording import read_recording
 
 app = typer.Typer(add_completion=False)
@@ -36,7 +37,8 @@ def explain(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH", help="Log files, one recording's directory, or - for stdin."
+            metavar="PATH",
+            help="Logs and what kubectl printed, one recording's directory, or - for stdin.",
         ),
     ],
     json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
@@ -93,4 +95,4 @@ def _read(paths: list[Path], tally: Tally, now: float, stack: ExitStack) -> Iter
     progress = stack.enter_context(progress_bar()) if sys.stderr.isatty() else None
     if directories:
         return read_recording(directories[0], tally, now=now, progress=progress)
-    return read_logs(paths, tally, now=now, progress=progress)
+    return read_files(paths, tally, now=now, progress=progress)

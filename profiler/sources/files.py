@@ -1,6 +1,6 @@
 """Saved logs, in any accepted form, as one stream of records in time order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -33,6 +33,7 @@ class Tally:
     unparsed_lines: int = 0
     form: str = ""
     notes: list[str] = field(default_factory=list)
+    last_time: float | None = None  # of the logs
 
     def input(self) -> Input:
         return Input(self.lines, self.unparsed_lines, self.form)
@@ -58,8 +59,12 @@ def read_logs(
     zone: tzinfo = UTC,
     near: float | None = None,
     progress: Callable[[float], None] | None = None,
+    begun: Mapping[Path, Iterator[str]] | None = None,
 ) -> Iterator[LogRecord]:
-    """`-` is stdin. `near` is a time from another signal, which settles the year and the zone."""
+    """`-` is stdin. `near` is a time from another signal, which settles the year and the zone.
+
+    `begun` has the blocks of any path that the caller has read from, and so cannot be opened again.
+    """
     if not paths:
         return
     report = progress or (lambda _: None)
@@ -77,7 +82,7 @@ def read_logs(
             clock = Clock(now=now, zone=zone, near=near)
             log = SavedLog(str(path), clock, now=now, size=size)
             with blaming(path), suppress(EmptyLog):
-                records = log.records(read_blocks(path, reached))
+                records = log.records((begun or {}).get(path) or read_blocks(path, reached))
                 firsts.append(next(records))
                 parked[clock] = spool.park(chain(firsts[-1:], records))
             if clock in parked:
@@ -90,6 +95,7 @@ def read_logs(
                 raise BadInput(f"{name_of(paths[0])}: it is empty")
             return
         batches = _dated(parked, spool, tally, now, near)
+        tally.last_time = max(batch.last for batch in batches)
         runs = spool.in_order(batches, lambda fraction: report((1 + fraction) / 2))
         yield from merged(chain.from_iterable(runs), firsts)
 

@@ -44,6 +44,16 @@ class GroupStatus(Struct, frozen=True):
     backed_off: bool
     full: bool
     error: str
+    target: int | None = None  # the size that the cloud has been asked for
+    min_size: int | None = None
+    max_size: int | None = None
+    registered: int = 0
+    ready: int = 0
+    unregistered: int = 0
+    long_unregistered: int = 0
+    scaling_up: bool = False
+    scale_up_changed: float | None = None  # when it began or ceased to scale up, or to back off
+    candidates: int = 0  # for scale-down
 
 
 class StatusWritten(Fact, frozen=True):
@@ -52,3 +62,4 @@ class StatusWritten(Fact, frozen=True):
     iteration_started: float | None
     fresh: bool  # it was written just now, rather than found by a list
     groups: tuple[GroupStatus, ...]
+    cluster: GroupStatus | None = None  # the cluster-wide entry, which has no name and no sizes
