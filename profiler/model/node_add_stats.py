@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from profiler.model.timeline import AddBasis
+
 
 class Percentiles(Struct, frozen=True):
     """Of a length of time, in seconds."""
@@ -16,6 +18,9 @@ class NodeAddStats(Struct, frozen=True):
 
     node_group: str
     count: int
-    failed: int
-    seconds: Percentiles | None  # None where none completed
-    stages: dict[str, Percentiles]
+    failed: int  # or timed out
+    seconds: Percentiles | None  # from the request until the node takes pods; None if none did
+    stages: dict[str, Percentiles]  # of the completed adds or, with none, of the others
+    basis: AddBasis | None = None  # of `seconds`: that of the least exact add
+    slowest_stage: str | None = None  # the one that took the most time in all
+    completed: int = 0

@@ -9,6 +9,7 @@ from profiler.model.observations import TappedCall
 
 Origin = Literal["loop", "background"]
 Outcome = Literal["completed", "in-progress", "failed", "timed-out"]
+AddBasis = Basis | Literal["upper-bound"]
 
 
 class Request(Struct, frozen=True, gc=False):
@@ -119,3 +120,12 @@ class NodeAdd(Struct, frozen=True):
     match_basis: Basis | None  # how the Node was matched to the request; None with no Node
     iteration_trace_id: str | None  # the iteration that asked for it
     reason: str | None = None  # why it failed, or why its pod cannot start
+    count: int = 1  # of instances, where many were asked for together and failed together
+    pod_ran: bool | None = None  # on its node; None where no signal would show that
+
+    @property
+    def basis(self) -> AddBasis:
+        """Of its length. With no Node in sight, it ends when an iteration notices that it has."""
+        if self.outcome == "in-progress":
+            return "lower-bound"
+        return "upper-bound" if self.outcome == "completed" and not self.node else "measured"

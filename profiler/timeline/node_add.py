@@ -1,5 +1,6 @@
 """One requested node, from the pod that needed it to that pod's start."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.facts.scaling import Resized
 from profiler.model.figures import Basis
 from profiler.model.timeline import Moments, NodeAdd, Outcome, Phase
+from profiler.timeline.setbacks import Setback, lost_since
 
 MOST_PODS = 100  # that one trace names
 _AT_ONCE = 2.0  # a watch event so soon after a whole-second stamp tells of that very change
@@ -30,6 +32,7 @@ class Order:
     resized: Resized
     pods: list[str]  # that triggered it
     pods_pending: float | None
+    setbacks: tuple[Setback, ...] = ()  # earlier failures that can have held its pods up
     count: int = 0
     iteration_trace_id: str | None = None  # None until that is sealed; empty if it has no trace
 
@@ -92,7 +95,7 @@ class Add:
     def end(self, outcome: Outcome, time: float, reason: str | None = None) -> None:
         self.outcome, self.ended, self.reason = outcome, time, reason
 
-    def frozen(self, now: float) -> NodeAdd:
+    def frozen(self, now: float, count: int = 1) -> NodeAdd:
         times = Moments(
             self.pod_pending or (None if self.pods else self.order.pods_pending),
             self.requested,
@@ -102,8 +105,8 @@ class Add:
             self.pod_scheduled,
             self.pod_running,
         )
-        moments: tuple[float | None, ...] = astuple(times)
-        known = [moment for moment in moments if moment is not None]
+        stages = tuple(self._stages(times))
+        known = [moment for moment in astuple(times) if moment is not None]
         last = now if self.outcome == "in-progress" else self.ended or 0.0
         return NodeAdd(
             node=self.node.name if self.node else None,
@@ -112,20 +115,34 @@ class Add:
             outcome=self.outcome,
             trace_id=self.trace_id,
             times=times,
-            start=min(known),
+            start=min(known + [stage.start for stage in stages]),
             end=max(*known, last),
-            stages=tuple(
-                Phase(name, start, max(start, end), self._basis_of(name))
-                for name, (start, end) in zip(names.NODE_ADD_STAGES, pairwise(moments), strict=True)
-                if start is not None and end is not None
-            ),
+            stages=stages,
             match_basis=self.match_basis,
             iteration_trace_id=self.order.iteration_trace_id or None,
             reason=self.reason,
+            count=count,
+            pod_ran=self.pod_running is not None if self._pods_are_seen() else None,
         )
 
-    def _basis_of(self, stage: str) -> Basis:
-        return (self.match_basis or "measured") if stage == "provision" else "measured"
+    def _pods_are_seen(self) -> bool:
+        return self.node is not None and bool(self.pods or self.order.pods_pending)
+
+    def _stages(self, times: Moments) -> Iterator[Phase]:
+        pending, *later = astuple(times)
+        lost = lost_since(self.order.setbacks, self.order.pods, pending)
+        # Only names link it to the earlier attempts, which is too little to date a failure by.
+        if pending is None and self.outcome in ("failed", "timed-out"):
+            lost = None
+        stages = names.NODE_ADD_STAGES if lost is None else names.ALL_NODE_ADD_STAGES
+        moments = [pending, *later] if lost is None else [pending, lost, *later]
+        bases: dict[str, Basis] = {
+            "provision": self.match_basis or "measured",
+            names.BACKOFF: "inferred" if pending is None else "measured",
+        }
+        for name, (start, end) in zip(stages, pairwise(moments), strict=True):
+            if start is not None and end is not None:
+                yield Phase(name, start, max(start, end), bases.get(name, "measured"))
 
 
 def sharpened(stamp: float | None, seen: float) -> float:

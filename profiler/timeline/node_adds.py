@@ -1,6 +1,8 @@
 """Matches requests for nodes to the Nodes that come, first in, first out within a group."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 from profiler.model.facts import scaling
@@ -12,8 +14,10 @@ from profiler.model.timeline import NodeAdd, Outcome
 from profiler.timeline.cluster import ClusterTracker, ScaleUps
 from profiler.timeline.ids import trace_id
 from profiler.timeline.node_add import MOST_PODS, Add, Order, sharpened
+from profiler.timeline.setbacks import Setbacks, lost_since
 
 _MOST_PER_ORDER = 5000  # the largest cluster that Kubernetes supports
+_MOST_ALIKE = 20  # instances that fail together and have a record each; the rest share one
 _MOST_OPEN = 20_000  # bounds the memory, should no request ever end
 _MOST_REMEMBERED = 500  # finished adds whose node can still lead to their trace
 _POD_PATIENCE = 300.0  # a finished node's trace waits so long for a pod to start on it
@@ -35,6 +39,7 @@ class NodeAdds:
         self._sizes: dict[str, int] = {}
         self._orders: dict[str, Order] = {}  # the newest of each group
         self._failures: dict[str, scaling.InstancesFailed] = {}
+        self._setbacks = Setbacks()
 
     def note(self, fact: Fact, autoscaler_pod: str) -> None:
         """The pod's name goes into the ids of the traces."""
@@ -49,6 +54,8 @@ class NodeAdds:
                 self._order(fact, autoscaler_pod)
             case scaling.Triggered():
                 self._triggered(fact)
+            case scaling.GroupSkipped(group=group, obstacle="backoff"):
+                self._setbacks.note_backoff(group, fact.at.time)
             case scaling.GroupSkipped(group=group, pod=str(pod)):
                 self._unfit.add((group, pod))
             case _ if self.open:
@@ -105,10 +112,13 @@ class NodeAdds:
             if add.order.resized in resizes:
                 add.order.iteration_trace_id = iteration_trace_id
 
+    def as_they_stand(self, now: float) -> list[NodeAdd]:
+        return _records(self.open, now)
+
     def drain(self, now: float) -> list[NodeAdd]:
         """Takes out every add, as it now stands."""
         left, self.open = self.open, []
-        return [add.frozen(now) for add in left]
+        return _records(left, now)
 
     def finished(self, now: float) -> list[NodeAdd]:
         """Takes out the adds to which nothing more will happen."""
@@ -123,7 +133,7 @@ class NodeAdds:
                 self._added[add.node.name] = add.trace_id
         while len(self._added) > _MOST_REMEMBERED:
             del self._added[next(iter(self._added))]
-        return [add.frozen(now) for add in done]
+        return _records(done, now)
 
     def _order(self, resized: scaling.Resized, autoscaler_pod: str) -> None:
         group = resized.group
@@ -143,7 +153,8 @@ class NodeAdds:
         ]
         waiting = [self._cluster.unschedulable.get(pod) for pod in pods]
         since = min((_pending_since(pod) for pod in waiting if pod), default=None)
-        order = self._orders[group] = Order(resized, list(dict.fromkeys(pods)), since)
+        setbacks = self._setbacks.behind(group, pods, resized.at.time)
+        order = self._orders[group] = Order(resized, list(dict.fromkeys(pods)), since, setbacks)
         self._fill(order, before, autoscaler_pod)
 
     def _fill(self, order: Order, before: int | None, autoscaler_pod: str) -> None:
@@ -192,10 +203,15 @@ class NodeAdds:
     def _unborn(self, group: str) -> list[Add]:
         return [add for add in self._unfinished(group) if not add.node]
 
-    @staticmethod
-    def _end(adds: list[Add], outcome: Outcome, time: float, reason: str | None = None) -> None:
+    def _end(
+        self, adds: list[Add], outcome: Outcome, time: float, reason: str | None = None
+    ) -> None:
         for add in adds:
             add.end(outcome, time, reason)
+        if adds and outcome != "completed":
+            first, order = adds[0], adds[0].order
+            since = lost_since(order.setbacks, order.pods, order.pods_pending) or first.requested
+            self._setbacks.note_failure(first.group, since, time, order.pods)
 
     def _match(self, node: NodeSeen) -> Add | None:
         born = node.created or node.at.time
@@ -217,6 +233,25 @@ class NodeAdds:
         add = self._by_node[node.name] = chosen[0]
         add.match_basis = basis
         return add
+
+
+def _records(adds: Sequence[Add], now: float) -> list[NodeAdd]:
+    """Of instances that failed together and had no Node, the last record stands for the rest."""
+    fates = [_shared_fate(add) for add in adds]
+    alike, given = Counter(fates), Counter[object]()
+    records = []
+    for add, fate in zip(adds, fates, strict=True):
+        given[fate] += 1
+        if fate is None or given[fate] <= _MOST_ALIKE:
+            records.append(add.frozen(now))
+        elif given[fate] == _MOST_ALIKE + 1:
+            records.append(add.frozen(now, count=alike[fate] - _MOST_ALIKE))
+    return records
+
+
+def _shared_fate(add: Add) -> object:
+    failed = add.outcome in ("failed", "timed-out") and not add.node
+    return (id(add.order), add.ended, add.reason) if failed else None
 
 
 def _is_named_for(node: NodeSeen, group: str) -> bool:

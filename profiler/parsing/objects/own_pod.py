@@ -6,6 +6,7 @@ from profiler.model.facts.loop import Fact
 from profiler.model.facts.process import Booted, Configured, Exited, ReplicaSeen
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
+from profiler.parsing.flags import HARMLESS_FLAGS
 from profiler.parsing.objects.shapes import (
     Condition,
     Container,
@@ -16,10 +17,7 @@ from profiler.parsing.objects.shapes import (
 )
 
 # Any other flag could hold a secret, and is dropped unread.
-_FLAGS = (
-    "scan-interval|frequent-loops-enabled|kube-client-qps|kube-client-burst|leader-elect"
-    "|new-pod-scale-up-delay|startup-taint|ignore-taint|v|vmodule|logging-format|profiling"
-)
+_FLAGS = "|".join(sorted(HARMLESS_FLAGS))
 _FLAG = re.compile(rf"(?<!\S)--?({_FLAGS})(?:=[\"']?([^\s\"']*)|\s+(-?[^\s-]\S*)|(?!\S))")
 _VERSION = re.compile(r":v?(1\.\d+\.\d+)")
 _CORES = re.compile(r"(\d+(?:\.\d+)?)(m?)")

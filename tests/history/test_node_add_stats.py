@@ -1,0 +1,110 @@
+import json
+from statistics import median
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from profiler.model import names
+from profiler.sinks import captions
+from profiler.sinks.prometheus import Metrics
+from tests.history.inputs import T, finished, idle, report_of, scale_up, stockout
+from tests.support.data import DATA, text_of
+from tests.support.replay import run_core
+
+STAGES = {
+    "provision": ("requested", "registered"),
+    "become-ready": ("registered", "ready"),
+    "clear-taints": ("ready", "schedulable"),
+}
+
+
+def true_adds(name):
+    (path,) = (DATA / name).glob("truth.json*")
+    truth = json.loads(text_of(path) if path.suffix == ".xz" else path.read_text())
+    return [add for add in truth["node_adds"] if "schedulable" in add]
+
+
+def worked_out(adds, start, end):
+    seconds = sorted(add[end] - add[start] for add in adds)
+    return pytest.approx((median(seconds), seconds[-1], seconds[-1]), abs=1.1)  # of under 20
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "busy/five-workloads",
+        "busy/healthy",
+        "busy/recovered",
+        "busy/second-incident",
+        "busy/template-promises-more",
+        "busy/undeclared-taint",
+        "recordings/healthy-scale-up",
+        "recordings/v115-silent-exit",
+        "recordings/v135-healthy-scale-up",
+        "structured/healthy-scale-up",
+    ],
+)
+def test_the_percentiles_are_those_of_the_truth(name):
+    adds = true_adds(name)
+    (stats,) = (each for each in report_of(name).node_add_stats if each.seconds)
+
+    def figures(found):
+        return found.p50, found.p95, found.max
+
+    assert (stats.node_group, stats.completed) == (adds[0]["group"], len(adds))
+    assert figures(stats.seconds) == worked_out(adds, "requested", "schedulable")
+    for stage, moments in STAGES.items():
+        assert figures(stats.stages[stage]) == worked_out(adds, *moments)
+
+
+def test_time_lost_to_a_stockout_is_backoff_and_is_most_to_blame():
+    stats = {each.node_group: each for each in report_of("busy/live-rollout").node_add_stats}
+    spot = stats["spot"]
+
+    assert (spot.count, spot.failed, spot.slowest_stage) == (5, 3, "backoff")
+    assert spot.stages["backoff"].p50 > 200
+    assert spot.stages["decide"].max < 15
+    assert "backoff" not in stats["general"].stages
+
+
+@pytest.mark.parametrize(("pod", "lost"), [("default/web-0", [70]), ("default/other", [])])
+def test_a_fallback_to_another_group_counts_only_its_own_pods_failed_attempts(pod, lost):
+    records = [
+        *scale_up(T, "spot", 1),
+        *stockout(T + 60, "spot", 1),
+        *scale_up(T + 70, "on-demand", 1, pod),
+        *finished(T + 100, "on-demand"),
+    ]
+    add = run_core(records).report.node_adds[-1]
+
+    assert [round(each.end - each.start) for each in add.stages if each.name == "backoff"] == lost
+
+
+def test_from_a_log_alone_the_length_is_an_upper_bound():
+    report = report_of("recordings/healthy-scale-up/autoscaler.log.xz")
+    (stats,) = report.node_add_stats
+
+    assert captions.outcome(report.node_adds[0]) == "completed in at most 30.3 s"
+    assert (stats.basis, stats.slowest_stage) == ("upper-bound", None)
+
+
+def test_an_add_whose_pod_never_ran_says_so():
+    adds = report_of("recordings/healthy-scale-up").node_adds
+
+    assert captions.outcome(adds[-1]) == "ready after 27.9 s, but no pod ran on it"
+    assert captions.outcome_counts(adds) == "2 completed, 1 ready with no pod running"
+
+
+def test_instances_that_fail_together_share_a_record_and_are_each_counted():
+    replayed = run_core([*scale_up(T, "a", 500), *stockout(T + 10, "a", 500), *idle(T + 20, 2)])
+    metrics = Metrics()
+    for sealed in replayed.sealed:
+        metrics.observe(sealed)
+    families = text_string_to_metric_families(metrics.render("text/plain")[0].decode())
+    (counter,) = (each for each in families if each.name == "ca_profiler_node_adds")
+    roots = [each.root for each in replayed.traces if each.root.name == names.NODE_ADD]
+
+    assert [add.count for add in replayed.report.node_adds] == [1] * 20 + [480]
+    assert replayed.report.node_add_stats[0].failed == 500
+    assert sum(each.value for each in counter.samples if each.name.endswith("_total")) == 500
+    assert roots[-1].attributes[names.INSTANCES] == 480
