@@ -19,8 +19,10 @@ from profiler.diagnosis.words import in_tense
 from profiler.model.facts import scaling
 from profiler.model.report import DiagnosedIteration
 from profiler.parsing.redact import without_tokens
+from profiler.timeline import process_log
 from profiler.timeline.node_add import MOST_PODS
 from profiler.timeline.period import Period
+from profiler.timeline.process_log import ProcessLog
 
 _PROBLEMS = [cause for cause in CAUSES.values() if cause.tier.is_problem]
 _ACTIONS = [cause for cause in CAUSES.values() if cause.is_action]
@@ -38,6 +40,7 @@ class Diagnosis(Struct, frozen=True):
     pending_pods: int | None = None  # in the latest iteration
     last_complete: float | None = None  # the end of the last that did not end early, stall or die
     pod: PodState | None = None  # that of `--pod`
+    process_log: ProcessLog = ProcessLog()
 
 
 class Diagnosed(NamedTuple):
@@ -68,6 +71,7 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
         pending_pods=pending if telling else before.pending_pods,
         last_complete=period.end if complete else before.last_complete,
         pod=pod_with_period(before.pod, period, gravest) if before.pod and gravest else before.pod,
+        process_log=process_log.with_period(before.process_log, period),
     )
     if not (gravest and period.iteration and period.trace_id):
         return Diagnosed(diagnosis, None)

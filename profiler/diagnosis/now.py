@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from profiler.diagnosis import ranking
 from profiler.diagnosis.cause import Match, Problem, Tier
 from profiler.diagnosis.causes import UNKNOWN
+from profiler.diagnosis.changes import by_moment, changes_of, with_change_noted
 from profiler.diagnosis.finding_state import FindingState
 from profiler.diagnosis.findings import advice_of, finding_of
 from profiler.diagnosis.history import Present
@@ -56,6 +57,8 @@ def episode_of(state: FindingState) -> Finding:
 def as_shown(states: Iterable[FindingState], present: Present) -> list[FindingState]:
     """Each lasts as long as its effects do, and leads to its own trace if it was given one."""
     traces = present.finding_traces
+    moments = by_moment(changes_of(present.diagnosis.process_log.processes))
+    states = (with_change_noted(each, moments) for each in states)
     return [
         replace(each, trace_id=traces.get((each.key, each.start), each.trace_id))
         if not each.in_a_trace

@@ -14,6 +14,8 @@ EVIDENCE = "evidence"  # a span event
 
 # A node add's stages, each between two neighbours of `Moments`.
 NODE_ADD_STAGES = ("decide", "provision", "become-ready", "clear-taints", "schedule", "start-pod")
+BACKOFF = "backoff"  # the time lost to failed attempts, which only some adds have
+ALL_NODE_ADD_STAGES = (NODE_ADD_STAGES[0], BACKOFF, *NODE_ADD_STAGES[1:])
 
 # Attributes. The reference page is made from these lines.
 CAUSE = "autoscaler.cause"  # The gravest cause's id. On iterations and findings
@@ -21,7 +23,7 @@ CAUSES = "autoscaler.causes"  # That id, those of an iteration's other problems,
 ALSO = "autoscaler.also.{}"  # True for each of those others, since Jaeger cannot search an array
 IDLE = "autoscaler.idle"  # True if no node was added or removed
 SUMMARY = "autoscaler.summary"  # The verdict in a sentence. On every root
-BASIS = "autoscaler.basis"  # How the span's length is known: measured, inferred or lower-bound
+BASIS = "autoscaler.basis"  # How the span's length is known: measured, inferred or a bound
 THROTTLE_SECONDS = "autoscaler.throttle.seconds"  # The limiter's delay to the loop
 THROTTLE_BASIS = "autoscaler.throttle.basis"  # How that delay is known
 PENDING_PODS = "autoscaler.pending_pods"  # How many pods were unschedulable
@@ -31,6 +33,7 @@ CALL_COUNT = "autoscaler.call_count"  # The loop's own calls, if a signal shows 
 OMITTED_CALLS = "autoscaler.omitted_calls"  # Calls that the trace had no room for
 OUTCOME = "autoscaler.outcome"  # Of a node add: completed, in-progress, failed or timed-out
 NODE = "autoscaler.node"  # The node that was added
+INSTANCES = "autoscaler.instances"  # How many failed together, if the trace stands for several
 MATCH_BASIS = "autoscaler.match_basis"  # How that node was matched to its request
 API_VERB = "autoscaler.api.verb"  # The Kubernetes verb of a call or a wait
 API_RESOURCE = "autoscaler.api.resource"  # Its resource, such as machinedeployments/scale

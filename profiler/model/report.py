@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from profiler.model.changes import Change
+from profiler.model.changes import Change, Process
 from profiler.model.figures import Basis, Evidence, Figure
 from profiler.model.figures import Confidence as Confidence
 from profiler.model.kept_nodes import KeptNode
@@ -159,6 +159,7 @@ class Report(Struct, frozen=True, kw_only=True):
     kept_nodes: tuple[KeptNode, ...] = ()  # as of now, gravest first
     changes: tuple[Change, ...] = ()  # oldest first
     node_add_stats: tuple[NodeAddStats, ...] = ()
+    processes: tuple[Process, ...] = ()  # those that `changes` compares, oldest first
 
 
 class DiagnosedIteration(Struct, frozen=True):

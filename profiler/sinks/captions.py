@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.causes.slow_calls import client_throttled
+from profiler.diagnosis.node_add_stats import fate_of, outcome_of
 from profiler.diagnosis.words import clock as clock
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
-from profiler.model.names import NODE_ADD_STAGES
+from profiler.model.names import ALL_NODE_ADD_STAGES
 from profiler.model.report import Finding, IterationRow, Now, Report, RuledOut
 from profiler.model.timeline import NodeAdd, TimeSplit
 
@@ -204,23 +205,19 @@ def provenance(report: Report) -> str:
 
 
 def outcome(add: NodeAdd) -> str:
-    lead = {
-        "completed": "completed in",
-        "in-progress": "in progress for",
-        "failed": "failed after",
-        "timed-out": "timed out after",
-    }
-    return f"{lead[add.outcome]} {duration(add.end - add.start)}"
+    return outcome_of(add) + (f" ({add.count:,} instances)" if add.count > 1 else "")
 
 
 def outcome_counts(adds: Sequence[NodeAdd]) -> str:
-    counts = Counter(add.outcome.replace("-", " ") for add in adds)
+    counts = Counter[str]()
+    for add in adds:
+        counts[fate_of(add)] += add.count
     return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
 
 
 def median_stages(adds: Sequence[NodeAdd]) -> dict[str, float]:
     """The median length of each stage, over the node adds in which it is known."""
-    lengths: dict[str, list[float]] = {name: [] for name in NODE_ADD_STAGES}
+    lengths: dict[str, list[float]] = {name: [] for name in ALL_NODE_ADD_STAGES}
     for add in adds:
         for stage in add.stages:
             lengths[stage.name].append(stage.end - stage.start)

@@ -166,8 +166,8 @@ class Metrics:
 
     def _count_node_add(self, add: NodeAdd) -> None:
         group = self._open_group(add.node_group)
-        self._count(series.NODE_ADDS, (group, add.outcome), 1, add.trace_id)
-        for stage in add.stages:
+        self._count(series.NODE_ADDS, (group, add.outcome), add.count, add.trace_id)
+        for stage in add.stages * add.count:
             seconds = stage.end - stage.start
             self._time(series.NODE_ADD_STAGE, (stage.name, group), seconds, add.trace_id)
         if add.outcome == "completed":

@@ -105,7 +105,7 @@ class Timeline:
         return self._periods(self._splitter.rest("open"), now)
 
     def open_node_adds(self, now: float) -> list[NodeAdd]:
-        return [add.frozen(now) for add in self._node_adds.open]
+        return self._node_adds.as_they_stand(now)
 
     def cluster(self, now: float) -> ClusterView:
         return self._cluster.view(now)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.node_add_stats import outcome_of
 from profiler.diagnosis.words import duration
 from profiler.model import names
 from profiler.model.observations import Target
@@ -94,23 +95,21 @@ def _add_phases(
 
 def _node_add(add: NodeAdd) -> Builder:
     builder, asked = Builder(add.trace_id), add.iteration_trace_id
-    what = f"Node {add.node}" if add.node else "A node"
+    what = f"Node {add.node}" if add.node else "A node" if add.count == 1 else f"{add.count} nodes"
     reason = f" ({without_tokens(add.reason)[:300]})" if add.reason else ""
     root = builder.add(
         None,
         names.NODE_ADD,
         (add.start, add.end),
         {
-            names.SUMMARY: (
-                f"{what} of {add.node_group}: {add.outcome.replace('-', ' ')} after "
-                f"{duration(add.end - add.start)}{reason}."
-            ),
+            names.SUMMARY: f"{what} of {add.node_group}: {outcome_of(add)}{reason}.",
             names.OUTCOME: add.outcome,
             names.NODE: add.node,
             names.NODE_GROUPS: (add.node_group,),
             names.PODS: add.pods,
             names.MATCH_BASIS: add.match_basis,
-            names.BASIS: "lower-bound" if add.outcome == "in-progress" else "measured",
+            names.BASIS: add.basis,
+            names.INSTANCES: add.count if add.count > 1 else None,
         },
         error=add.outcome in ("failed", "timed-out"),
         links=(Link(asked, span_id(asked)),) if asked else (),
