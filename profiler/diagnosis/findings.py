@@ -12,7 +12,6 @@ from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.words import in_tense
 from profiler.model.figures import Evidence
 from profiler.model.report import Finding
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.process import ProcessView
 
 _BLANK = re.compile(r"<([a-z-]+)>")
@@ -31,7 +30,7 @@ def finding_of(state: FindingState) -> Finding:
         tier=int(cause.tier),
         confidence=problem.confidence,
         harmless=problem.harmless,
-        summary=without_tokens(in_tense(problem.summary, past=past)) + again,
+        summary=in_tense(problem.summary, past=past) + again,
         advice=advice_of(Match(cause, problem), state.process, state.memory),
         subjects=tuple(dict.fromkeys(problem.subjects + state.subjects)),
         start=state.start,
@@ -74,6 +73,6 @@ def fill_blanks(advice: str, values: Mapping[str, str]) -> str:
 def fit_to_show(evidence: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
     """In time order, without tokens, and of a length that a screen or a span can hold."""
     return tuple(
-        replace(each, text=without_tokens(each.text)[:_LONGEST_EVIDENCE])
+        replace(each, text=each.text[:_LONGEST_EVIDENCE])
         for each in sorted(evidence, key=lambda each: each.time)
     )

@@ -1,57 +1,14 @@
-"""Keeps credentials out of every output and, on request, what identifies an organisation."""
+"""Replaces what identifies an organisation with pseudonyms."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from ipaddress import ip_address
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
-from msgspec import Struct, structs
+from profiler.parsing.credentials import map_texts
+from profiler.parsing.credentials import without_tokens as without_tokens
 
 T = TypeVar("T")
-
-REMOVED = "[removed]"
-
-_SECRET_NAME = (
-    r"token|password|passwd|signature|(?:client|app|api)[_-]?secret"
-    r"|(?:secret|access|account|api|private)[_-]?key|client-key-data"
-)
-_SIGNING = r"sig|key|x-\w+-credential"
-_IS = r"""=|\\?["']\s*[:=]\s*|: ?(?=\\?"|(?=[a-zA-Z/+]*+\d)[\w/+=.-]{20})"""
-# Each row: words of which one must be there, what stays before the secret, and the secret.
-_SECRETS = [
-    (hints.split(), re.compile(f"({before})(?:{secret})"))
-    for hints, before, secret in (
-        ("authorization", r"(?i:authorization\W{1,5}(?:bearer|basic|token) )", r"[\w.~+/:-]+=*"),
-        ("bearer", r"(?i:\bbearer\s+)", r"(?=[\w.~+/-]*[\d=]|\S{20})[\w.~+/-]{6,}=*"),
-        ("@", r"://[^\s/:@\"]*+:", r"[^\s/\"]+(?=@)"),
-        ("sig= key= credential=", rf"(?i:(?:[?&;]|u0026)(?:{_SIGNING})=)", r"[^\s&\"'\\]+"),
-        (
-            "token passw signature secret key",
-            rf"(?i:(?:{_SECRET_NAME})(?:{_IS}))\\?[\"']?",
-            r"(?!(?:true|false|null)\b)[^\s&\"'\\,;<\[]+",
-        ),
-        ("eyj", r"(?<![\w-])", r"eyJ[\w-]{8,}+\.[\w-]{4,}+(?:\.[\w-]*)?"),
-        ("akia asia", r"\b", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-        (
-            "ya29. aiza k8s-aws-v1. ghp_ ghs_ glsa_ dop_v1_ sha256~",
-            r"\b",
-            r"(?:ya29\.|AIza|k8s-aws-v1\.|gh[ps]_|glsa_|dop_v1_|sha256~)[\w.-]{20,}",
-        ),
-        ("-----begin", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----", r"[\w+/=\s\\]+"),
-    )
-]
-
-
-def without_tokens(text: str) -> str:
-    lower = text.lower()
-    for hints, secret in _SECRETS:
-        for hint in hints:
-            if hint in lower:
-                text = secret.sub(rf"\1{REMOVED}", text)
-                break
-    return text
-
 
 _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _PROJECT = r"[a-z][a-z\d-]{4,28}[a-z\d]|\d{6,}"
@@ -124,13 +81,13 @@ class Redactor:
     def apply(self, value: T) -> T:
         """A copy of a report, a trace or any other struct of the model."""
         texts: dict[str, str] = {}
-        _map_texts(value, lambda text: texts.setdefault(text, text))
+        map_texts(value, lambda text: texts.setdefault(text, text))
         for text in texts:
             texts[text] = _ADDRESS.sub(self._address, without_tokens(text))
             self._learn(texts[text])
         for text, cleaned in texts.items():
             texts[text] = _WORD.sub(self._word, cleaned)
-        return cast(T, _map_texts(value, texts.__getitem__))
+        return map_texts(value, texts.__getitem__)
 
     def _pseudonym(self, kind: str, value: str) -> str:
         if value not in self._pseudonyms:
@@ -168,15 +125,3 @@ class Redactor:
                     rest = _WORD.sub(self._word, "".join(parts[end:]))
                     return "".join(parts[:start]) + known + rest
         return word
-
-
-def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, Struct):
-        return structs.replace(value, **_map_texts(structs.asdict(value), change))
-    if isinstance(value, dict):
-        return {key: _map_texts(item, change) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return type(value)(_map_texts(item, change) for item in value)
-    return value

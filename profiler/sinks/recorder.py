@@ -8,10 +8,8 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from profiler.model.errors import BadInput
 from profiler.model.observations import (
@@ -25,7 +23,7 @@ from profiler.model.observations import (
     TappedCall,
     Target,
 )
-from profiler.parsing.redact import without_tokens
+from profiler.parsing.credentials import without_credentials, without_tokens
 
 _MANIFEST, _LOG = "manifest.json", "autoscaler.log"
 _FILES: dict[type, str] = {
@@ -61,10 +59,9 @@ class Recorder:
         """Log records are left out: `write_lines` has them as they were written."""
         if isinstance(observation, Target):
             self._name(observation)
-        if isinstance(observation, ObjectEvent):
-            observation = replace(observation, object=_without_tokens(observation.object))
         if not isinstance(observation, LogRecord):
-            self._append(_FILES[type(observation)], msgspec.json.encode(observation) + b"\n")
+            row = msgspec.json.encode(without_credentials(observation))
+            self._append(_FILES[type(observation)], row + b"\n")
 
     def write_lines(self, lines: Sequence[str], until: float, writer: Target | None = None) -> None:
         """`until` is about the time of the last line. A pod's lines get kubectl's prefix."""
@@ -155,15 +152,3 @@ def _mend_end(path: Path) -> str:
         if cut:
             file.truncate(start + len(whole) + len(newline))
     return whole.rpartition(b"\n")[2].decode(errors="replace")
-
-
-def _without_tokens(value: Any) -> Any:
-    """A status can quote a cloud's error, and that can quote a token."""
-    match value:
-        case str():
-            return without_tokens(value)
-        case list():
-            return [_without_tokens(each) for each in value]
-        case dict():
-            return {key: _without_tokens(each) for key, each in value.items()}
-    return value

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import aiohttp
 
+from profiler.parsing.credentials import without_tokens
+
 
 class Gap(NamedTuple):
     problem: str
@@ -33,7 +35,7 @@ class SourceError(Exception):
     """A read failed. The message holds no credential. `status` is None if no answer came."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
-        super().__init__(message)
+        super().__init__(without_tokens(message))
         self.status = status
         self.retry_after = retry_after
 

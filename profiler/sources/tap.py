@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from profiler.model.observations import Observation, SignalState, TappedCall
-from profiler.parsing.redact import without_tokens
 
 _RETRY_SECONDS = 5
 _MESSAGE: msgspec.json.Decoder[TappedCall | int] = msgspec.json.Decoder(TappedCall | int)
@@ -80,7 +79,7 @@ class _Receiver:
             self._dropped(1)
             return
         if isinstance(message, TappedCall):
-            self._emit(msgspec.structs.replace(message, url=without_tokens(message.url)))
+            self._emit(message)
         elif message > 0:
             self._dropped(message)
 

@@ -1,0 +1,79 @@
+"""What counts as a credential, and what only looks like one."""
+
+import json
+
+import pytest
+
+from profiler.diagnosis.words import quoted
+from profiler.model.observations import LogRecord
+from profiler.parsing.credentials import without_tokens
+from profiler.parsing.reader import FactReader
+from profiler.sources.gaps import SourceError
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("password: {}", "x"),
+        ("login with password: {} failed", "swordfish"),
+        ("clientSecret: {}, tenant: a", "a~b,c"),
+        ("token: {}", "x"),
+        ("secret: {} was refused", "hunter2"),
+        ("{{AADClientSecret:{0} Password:{0}}}", "x"),
+        ('{{"secret":"{}","a":1}}', "two words"),
+        ('{{"applicationCredentialSecret":"{}"}}', r"a\"b"),
+        ("{{'password': '{}'}}", "a b"),
+        ("OS_APPLICATION_CREDENTIAL_SECRET={} OS_REGION=a", "x"),
+        ("password = {}", "x;y&z"),
+        ("AccountName=a;AccountKey={};Suffix=b", "ab+c=="),
+        ("ran login --token {} --verbose", "x"),
+        ("ran login --client-secret '{}' again", "a b"),
+        ('["login", "--os-password", "{}"]', "x"),
+        ("map[X-Auth-Token:[{}] Accept:[a]]", "gAAAAB1"),
+        ('cut short at password="{}', "a b"),
+    ],
+)
+def test_a_named_secret_is_removed_and_its_surroundings_stay(around, secret):
+    cleaned = without_tokens(around.format(secret))
+
+    assert cleaned == around.format("[removed]") == without_tokens(cleaned)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'failed to get token: Post "https://sts.example/": context deadline exceeded',
+        "cannot fetch token: 401 Unauthorized",
+        "cannot refresh token: oauth2/google: no key",
+        "cannot get token: EOF",
+        "ExpiredToken: The security token included in the request is expired",
+        "bad token: AADSTS7000215: Invalid client secret provided",
+        'couldn\'t get secret: secrets "db" is forbidden',
+        'CreateContainerConfigError secret "db" not found',
+        "Pod default/refresh-token: no node; image example.test/vault-secret:1.2",
+        '{"secret":{"secretName":"db"},"automountServiceAccountToken":true,"password":""}',
+        "login --token --verbose; nextToken=<nil>",
+    ],
+)
+def test_an_error_that_only_speaks_of_a_secret_stays_whole(text):
+    assert without_tokens(text) == text
+
+
+@pytest.mark.parametrize("message", ['said {"password":"a b"} and', "token=a", "ends in token="])
+def test_a_json_line_is_still_json(message):
+    line = without_tokens(json.dumps({"msg": message, "v": 1}, separators=(",", ":")))
+
+    assert json.loads(line) == {"msg": without_tokens(message), "v": 1}
+
+
+@pytest.mark.parametrize("place", [150, 8150])
+def test_no_shortening_parts_a_secret_from_what_marks_it(place):
+    for shift in range(0, 60, 3):
+        message = f"{'a' * (place + shift)} Bearer 0paque0paque https://a:0paque0paque@b/"
+        (fact,) = FactReader().facts(LogRecord(1.0, "E", f"{message} {'z' * (130 + shift)}"))
+
+        assert "0paq" not in quoted(fact.error) + fact.at.text
+
+
+def test_a_servers_refusal_is_cleaned_before_it_is_logged():
+    assert str(SourceError("the proxy refused token=abc")) == "the proxy refused token=[removed]"
