@@ -21,6 +21,7 @@ from profiler.model.report import DiagnosedIteration, Input, Now, Report, Sealed
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
+from profiler.parsing.credentials import without_credentials
 from profiler.parsing.reader import FactReader, is_autoscalers
 from profiler.timeline.period import Period
 from profiler.timeline.timeline import Finished, Timeline
@@ -137,7 +138,7 @@ class Core:
         if signal := _SIGNALS.get(type(seen)):
             self._signals_seen[signal] = None
         elif isinstance(seen, SignalState):
-            self._signal_states[seen.signal] = seen
+            self._signal_states[seen.signal] = without_credentials(seen)
         for fact in self._reader.facts(seen):
             if not self.understood:
                 self.understood = is_autoscalers(fact)

@@ -18,7 +18,6 @@ from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end
 from profiler.diagnosis.words import in_tense
 from profiler.model.facts import scaling
 from profiler.model.report import DiagnosedIteration
-from profiler.parsing.redact import without_tokens
 from profiler.timeline import process_log
 from profiler.timeline.node_add import MOST_PODS
 from profiler.timeline.period import Period
@@ -80,7 +79,7 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
     iteration = DiagnosedIteration(
         period.iteration,
         gravest.cause.id,
-        without_tokens(in_tense(gravest.problem.summary, past=False)),
+        in_tense(gravest.problem.summary, past=False),
         idle=not any(each.cause.changes_size for each in did),
         complete=complete,
         pending_pods=pending,

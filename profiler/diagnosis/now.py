@@ -13,7 +13,6 @@ from profiler.diagnosis.findings import advice_of, finding_of
 from profiler.diagnosis.history import Present
 from profiler.diagnosis.words import duration, in_tense
 from profiler.model.report import Finding, Now
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.period import Silence
 
 _LOOK = (
@@ -38,7 +37,7 @@ def now_of(present: Present) -> Now:
                 first.advice,
             )
     (cause, problem), since = _without_a_problem(present)
-    summary = without_tokens(in_tense(problem.summary, past=False))
+    summary = in_tense(problem.summary, past=False)
     advice = advice_of(Match(cause, problem), present.process)
     return Now(present.time, cause.id, problem.confidence, summary, since, problems, advice)
 

@@ -15,7 +15,6 @@ from profiler.model.facts.cluster import PodSeen
 from profiler.model.facts.loop import Fact
 from profiler.model.report import Finding, GroupAnswer, PodAnswer
 from profiler.model.timeline import NodeAdd
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.cluster import ClusterView
 from profiler.timeline.period import Period
 from profiler.timeline.process import ProcessView
@@ -81,7 +80,7 @@ def pod_answer(
     problem = replace(problem, affected=subjects("pod", [pod.name]) + problem.affected)
     return PodAnswer(
         pod.name,
-        without_tokens(in_tense(problem.summary, past=False)),
+        in_tense(problem.summary, past=False),
         advice_of(Match(cause, problem), process),
         tuple(map(_group_answer, skipped)),
         adds[-1] if adds else None,
@@ -142,5 +141,5 @@ def _unheard_of(pod: PodState, seen: PodSeen | None, headline: Finding) -> Match
 
 def _group_answer(skipped: scaling.GroupSkipped) -> GroupAnswer:
     cause, words = _OBSTACLES[skipped.obstacle]
-    reason = f"{words}: {without_tokens(skipped.reason)}" if skipped.reason else words
+    reason = f"{words}: {skipped.reason}" if skipped.reason else words
     return GroupAnswer(skipped.group or "(not named)", cause, reason)

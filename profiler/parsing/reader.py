@@ -15,6 +15,7 @@ from profiler.model.observations import (
     TappedCall,
     Target,
 )
+from profiler.parsing.credentials import without_credentials, without_tokens
 from profiler.parsing.metrics import read_scrape
 from profiler.parsing.objects import read_object
 from profiler.parsing.records import RecordReader
@@ -34,13 +35,16 @@ class FactReader:
         self._server = ""  # as the autoscaler names it; the tap records only paths
 
     def facts(self, seen: Observation) -> list[Fact]:
+        """No fact holds a credential, so no later layer need look for one."""
         if type(seen) is LogRecord:
+            if without_tokens(seen.message) != seen.message:  # spares nearly every record a copy
+                seen = without_credentials(seen)
             facts = self._records.facts(seen)
             if not self._server and facts and isinstance(facts[-1], Waited | Responded):
                 self._server = facts[-1].request.server
             return facts
         fact: Fact | None = None
-        match seen:
+        match seen := without_credentials(seen):
             case ObjectEvent():
                 return read_object(seen, self.target)
             case Scrape():

@@ -5,7 +5,6 @@ import re
 from profiler.model import names
 from profiler.model.timeline import Call
 from profiler.model.trace import Span, Value
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.calls import began
 from profiler.traces.builder import Builder
 
@@ -33,8 +32,7 @@ def add_call(builder: Builder, parent: Span, call: Call) -> None:
         names.BASIS: "lower-bound" if call.end is None else "measured",
         "http.request.method": method,
         "url.template": request.template,
-        "url.full": request.server
-        + (without_tokens(request.url) if "?" in request.url else request.url),
+        "url.full": request.server + request.url,
         "server.address": server[2] if server else None,
         "server.port": int(server[3] or (443 if server[1] == "https" else 80)) if server else None,
         "http.response.status_code": call.status or None,

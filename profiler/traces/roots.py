@@ -11,7 +11,6 @@ from profiler.model.observations import Target
 from profiler.model.report import DiagnosedIteration, Finding, Sealed
 from profiler.model.timeline import Call, NodeAdd, Phase, Startup
 from profiler.model.trace import Link, Span, Trace
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.calls import began
 from profiler.timeline.ids import span_id
 from profiler.traces.builder import Builder
@@ -96,7 +95,7 @@ def _add_phases(
 def _node_add(add: NodeAdd) -> Builder:
     builder, asked = Builder(add.trace_id), add.iteration_trace_id
     what = f"Node {add.node}" if add.node else "A node" if add.count == 1 else f"{add.count} nodes"
-    reason = f" ({without_tokens(add.reason)[:300]})" if add.reason else ""
+    reason = f" ({add.reason[:300]})" if add.reason else ""
     root = builder.add(
         None,
         names.NODE_ADD,

@@ -10,7 +10,6 @@ from profiler.model.observations import ObjectEvent, Target
 from profiler.parsing.catalogue.events import group_event, pod_event
 from profiler.parsing.objects import own_pod, shapes, workload
 from profiler.parsing.objects.status import read_status
-from profiler.parsing.redact import without_tokens
 
 _SHAPES = {shape.__name__: shape for shape in get_args(shapes.Shape)}
 _STALE_SECONDS = 30.0  # an Event older than this came from a list, not from something happening
@@ -45,8 +44,6 @@ def trim(item: dict[str, Any], target: Target) -> dict[str, Any] | None:
             status.conditions = [each for each in status.conditions if each.type == "Ready"]
         case shapes.Pod():
             _trim_pod(shape, target)
-        case shapes.Event():
-            shape.message = without_tokens(shape.message)
     trimmed: dict[str, Any] = msgspec.to_builtins(shape)
     return trimmed
 
@@ -63,8 +60,6 @@ def _trim_pod(pod: shapes.Pod, target: Target) -> None:
         for state in (container.state, container.last_state):
             if state.terminated:
                 state.terminated.message = ""  # the container's own output
-            if state.waiting:
-                state.waiting.message = without_tokens(state.waiting.message)
 
 
 def _shaped(item: dict[str, Any]) -> shapes.Shape | None:
