@@ -2,21 +2,32 @@
 
 import re
 
+from msgspec.structs import replace
+
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, LinesMissing, OtherLine
 from profiler.model.facts.process import HandedOver, LeaseWon, Managed
 from profiler.model.figures import Evidence
-from profiler.model.observations import LogRecord
-from profiler.parsing.catalogue import look_up
+from profiler.model.observations import Level, LogRecord
+from profiler.parsing.authorship import Elections
+from profiler.parsing.catalogue import as_printf, is_routine, look_up, look_up_structured
 from profiler.parsing.catalogue.errors import FATAL, failure
-from profiler.parsing.faults import read_fatal, read_panic
+from profiler.parsing.context import LoopContext
+from profiler.parsing.last_words import is_bad_setting, last_words
+from profiler.parsing.structured import Structured, read_structured
+from profiler.parsing.vocabulary import Vocabulary
 
 _LONGEST = 8192  # characters of a message that are read and kept
 _AKS_POOL = re.compile(r"\baks-[a-z0-9]+-\d{8}\b")
 
 
 class RecordReader:
+    """Makes the facts of one autoscaler's records, in the order in which they were logged."""
+
     def __init__(self, replaced: str | None = None) -> None:
+        self.vocabulary = Vocabulary()
+        self.elections = Elections()
+        self._context = LoopContext()
         self._replaced = replaced  # the pod that was followed before, whose last lines come late
         self._replica: str | None = None  # the one that is being followed
         self._leads = False
@@ -27,18 +38,37 @@ class RecordReader:
             return []
         message = record.message[:_LONGEST]
         at = Evidence("log", record.time, message, record.file, record.line)
-        fact = _last_words(at) if record.level == "F" else look_up(at)
-        if fact is None and FATAL.match(message):
-            fact = _last_words(at)
-        elif fact is None:
-            fact = failure("unknown")(at) if record.level == "E" else OtherLine(at)
-        facts = [LinesMissing(at), fact] if record.after_cut else [fact]
+        structured = read_structured(message) if message[:1] == '"' else None
+        fact = self._fact(at, record.level, structured)
+        if fact.stage is None and self.elections.is_anothers(fact, record.replica):
+            fact = OtherLine(at)
+        facts = self._context.facts(fact, structured.fields) if structured else [fact]
+        if record.after_cut:
+            facts = [LinesMissing(at), *facts]
         if record.replica:
             facts = self._of_the_leader(record.replica, facts)
         if not self._managed and "aks-" in message and _AKS_POOL.search(message):
             self._managed = True
             facts.append(Managed(at))
         return facts
+
+    def _fact(self, at: Evidence, level: Level, structured: Structured | None) -> Fact:
+        if level != "F" and (
+            fact := look_up_structured(at, structured) if structured else look_up(at)
+        ):
+            if fact.stage:
+                self.vocabulary.note_known(at.text, at.time)
+            return fact
+        words = (as_printf(structured) or at.text) if structured else at.text
+        if level == "F" or FATAL.match(words) or is_bad_setting(words):
+            return replace(last_words(replace(at, text=words)), at=at)
+        if level == "E":
+            return replace(failure("unknown")(replace(at, text=words)), at=at)
+        if not structured:
+            self.vocabulary.note_unknown(at.text, at.time, structured=False)
+        elif "iterationId" in structured.fields and not is_routine(structured):
+            self.vocabulary.note_unknown(structured.message, at.time, structured=True)
+        return OtherLine(at)
 
     def _of_the_leader(self, replica: str, facts: list[Fact]) -> list[Fact]:
         """Another replica's lines are dropped until it shows that it leads."""
@@ -51,10 +81,3 @@ class RecordReader:
         died = isinstance(facts[-1], Failed) and facts[-1].step in ("fatal", "panic")
         self._leads = (self._leads or leads) and not died
         return facts
-
-
-def _last_words(at: Evidence) -> Failed:
-    words = re.split(r"\n+(?:goroutine \d+|\[signal )", at.text, maxsplit=1)[0]
-    if words.startswith(("panic: ", "fatal error: ")):
-        return Failed(at, "panic", words, read_panic(at.text))
-    return Failed(at, "fatal", words, read_fatal(words))

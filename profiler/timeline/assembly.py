@@ -136,7 +136,7 @@ def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) ->
             wrote_status=activity.wrote_status is not None,
         ),
         trace_id=trace_id(process.target.pod, names.ITERATION, start)
-        if opened.start_observed
+        if opened.start_observed or opened.named
         else None,
     )
     return replace(period, iteration=_iteration(period, duration, inside, lines))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from profiler.model.facts.iteration_id import IterationNamed
 from profiler.model.facts.loop import Fact, LoopTriggered, Sampled, Stage
 from profiler.timeline.bounds import End, Start, resolve_start
 
@@ -27,6 +28,7 @@ class OpenIteration:
     first_progress: float | None = None
     stage: Stage = Stage.START
     start_line: Fact | None = None
+    named: IterationNamed | None = None  # its `iterationId`
     planning: bool = False  # it has listed the pending pods, and not yet said what it will do
     lines_missing: bool = False
     wrote_status: float | None = None
@@ -38,7 +40,7 @@ class OpenIteration:
 
     @property
     def start_observed(self) -> bool:
-        """If not, we only saw some of its lines: it is diagnosed, but not listed or traced."""
+        """If not, we only saw some of its lines: it is diagnosed, and listed only if named."""
         return self.start.observed or self.start_line is not None
 
     def claim_start(self, claim: Start) -> None:

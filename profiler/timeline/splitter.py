@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from profiler.model.facts.api import Responded, Tapped, Waited
 from profiler.model.facts.cluster import StatusWritten
+from profiler.model.facts.iteration_id import IterationNamed
 from profiler.model.facts.loop import (
     Fact,
     LinesMissing,
@@ -54,6 +55,7 @@ class IterationSplitter:
         self.status_shows_loop = False
         self._sealed_until = 0.0
         self._logs_starts = False
+        self._named: IterationNamed | None = None
 
     @property
     def running(self) -> OpenIteration | None:
@@ -71,6 +73,9 @@ class IterationSplitter:
             self._loop_line(fact, fact.stage)
         elif isinstance(fact, Waited | Responded | Tapped):
             self._call(fact)
+        elif type(fact) is IterationNamed:
+            self._iteration_named(fact)
+            return
         elif type(fact) is Sampled:
             self._scraped(fact)
         elif type(fact) is StatusWritten:
@@ -167,6 +172,23 @@ class IterationSplitter:
             if iteration.first or not iteration.start.exact:
                 iteration.claim_start(Start(StartSource.TIMER, time - fact.seconds))
 
+    def _iteration_named(self, named: IterationNamed) -> None:
+        """A new id ends the iteration that had another, and the same id outweighs any pause."""
+        time, running, before, self._named = named.at.time, self.running, self._named, named
+        step = named.number - before.number if before and before.process == named.process else None
+        if step == 0:
+            if running and running.named:
+                running.advance(time)
+            return
+        if time < self._sealed_until:
+            return
+        if step != 1:
+            for earlier in self.iterations:
+                earlier.lines_missing |= earlier.named is not None
+        if not running or running.named or self._is_of_a_later_one(running, named, Stage.ANY):
+            running = self._begin(StartSource.FIRST_LINE, time)
+        running.named, self.last_sign = named, time
+
     def _is_of_a_later_one(self, iteration: OpenIteration, fact: Fact, stage: Stage) -> bool:
         """Whether a line is of a later iteration, whose start was not logged."""
         quiet = fact.at.time - iteration.last_progress
@@ -253,8 +275,10 @@ class IterationSplitter:
 
 
 def _awaits_start_line(iteration: OpenIteration, time: float) -> bool:
-    if iteration.start_line or iteration.stage > Stage.START:
+    if iteration.start_line:
         return False
+    if iteration.named or iteration.stage > Stage.START:
+        return iteration.named is not None
     soon = time - iteration.start.time < _START_LINE_LAG
     return iteration.first or (iteration.start_observed and soon)
 

@@ -158,12 +158,12 @@ FATAL = [
     ("provider-error", "Insufficient Permission", "Failed to create GCE Manager: googleapi: Error 403: Insufficient Permission, forbidden"),
     ("provider-error", "HCLOUD_TOKEN", "Failed to create Hetzner manager: `HCLOUD_TOKEN` is not specified"),
     ("provider-error", "unauthorized", "Failed to get servers for for node pool 1:5:cx22:fsn1:pool error: unable to authenticate (unauthorized)"),
-    ("provider-error", "awss", "Unknown cloud provider: awss"),
+    ("bad-config", "awss", "Unknown cloud provider: awss"),
     ("discovery-failure", "cluster.x-k8s.io", 'could not find preferred version for CAPI group "cluster.x-k8s.io": failed to find API group "cluster.x-k8s.io"'),
     ("discovery-failure", "metrics.k8s.io", "Failed to create autoscaler: unable to retrieve the complete list of server APIs: metrics.k8s.io/v1beta1: the server is currently unable to handle the request"),
     ("crash-restart", "address already in use", "Failed to start metrics: listen tcp :8085: bind: address already in use"),
     ("crash-restart", "no such file", "Failed to build config: stat /etc/kubeconfig: no such file or directory"),
-    ("crash-restart", "expander", "Failed to create autoscaler: Expander cheapest not supported"),
+    ("bad-config", "expander", "Failed to create autoscaler: Expander cheapest not supported"),
 ]  # fmt: skip
 
 

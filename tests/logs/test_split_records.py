@@ -15,7 +15,7 @@ CORE = {"ts": TS, "caller": "core/static_autoscaler.go:306"}
         ({"msg": "Failed to refresh"}, "E", "Failed to refresh"),
         ({"msg": "No", "n": 3, "ok": True, "err": 'a "b"'}, "E", r'"No" err="a \"b\"" n=3 ok=true'),
         ({"msg": "Bound", "v": 2, "pod": "a/b"}, "I", '"Bound" pod="a/b"'),
-        ({"msg": "Bound", "v": 2, "pod": {"name": "b"}}, "I", '"Bound" pod={"name":"b"}'),
+        ({"msg": "Bound", "v": 2, "pod": {"name": "b"}}, "I", '"Bound" pod="b"'),
     ],
 )
 @pytest.mark.parametrize(

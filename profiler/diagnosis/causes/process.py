@@ -25,6 +25,10 @@ _NOT_STARTED = (
     "Its pod exists, but the container does not start. The reason is under Events in `kubectl -n "
     "<namespace> describe pod <autoscaler-pod>`."
 )
+_WHERE_FLAGS_ARE = (
+    "Flags are in the chart's `extraArgs`, or in `kubectl -n <namespace> edit deployment "
+    "<deployment>`."
+)
 _RECENT_SECONDS = 600.0  # a Pod's status repeats its last exit for ever; an older one is not news
 _SIGKILL, _SIGTERM = 137, 143
 
@@ -141,6 +145,45 @@ def lost_leadership(period: Period, memory: Memory) -> Iterator[Problem]:
         subjects("resource", ["leases"]),
         secondary=_died_asleep(period),
     )
+
+
+@cause(
+    "bad-config",
+    Tier.NOT_RUNNING,
+    "A flag or a setting [[is|was]] refused",
+    meaning=(
+        "It exits at every start, on a flag that this version lacks or a value that it does not "
+        "accept. No node is added or removed until that is corrected."
+    ),
+    advice=(
+        "A restart will not help. Correct the setting that the error names, in the chart's values "
+        "or in `kubectl -n <namespace> edit deployment <deployment>`."
+    ),
+    explains=(*RESTART, "killed", "crash-restart", "autoscaler-absent"),
+    advice_on_aks=_ASK_AKS,
+)
+def bad_config(period: Period, memory: Memory) -> Iterator[Problem]:
+    fatal = fatal_error(period)
+    if not fatal or fatal.fault.kind not in ("usage", "setting"):
+        return
+    flag = fatal.fault.name
+    yield Problem(
+        "proven",
+        f"The autoscaler [[exits|exited]] at start, on {flag or 'a setting'}: "
+        f"{quoted(fatal.error, 200)}.",
+        cite(fatal),
+        advice=f"{_correction(fatal.error, flag)} {_WHERE_FLAGS_ARE}" if flag else None,
+    )
+
+
+def _correction(error: str, flag: str) -> str:
+    if error.startswith(("unknown ", "flag provided but not")):
+        return f"This version has no `{flag}`. Correct its spelling, remove it, or upgrade."
+    if error.startswith("flag needs an argument"):
+        return f"Give it a value, as in `{flag}=VALUE`, or remove it."
+    if error.startswith("bad flag syntax"):
+        return "Write each flag as an argument of its own, in the form `--name=value`."
+    return f"Correct the value of `{flag}`."
 
 
 @cause(

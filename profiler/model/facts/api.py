@@ -69,6 +69,8 @@ FaultKind = Literal[
     "server-throttled",
     "api",  # any other answer of the API server
     "lost-lease",
+    "usage",  # the command line does not parse
+    "setting",  # it parses, and a value is refused
     "cache-sync",
     "provider",
     "provider-throttled",
@@ -86,7 +88,7 @@ class Fault(Struct, frozen=True, gc=False):
     kind: FaultKind
     resource: str = ""  # "csinodes.storage.k8s.io", an API group, or a cloud operation
     verb: str = ""
-    name: str = ""  # of the object, or of the function that panicked
+    name: str = ""  # of the object, the flag, or the function that panicked
 
 
 class Failed(Fact, frozen=True):

@@ -1,10 +1,12 @@
-"""Every wording that we know, from autoscaler 1.13 to 1.36. Rows match on text, never on file."""
+"""Every wording that we know, from autoscaler 1.13 on. Rows match on text, never on file."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
@@ -13,13 +15,26 @@ from profiler.parsing.catalogue.events import EVENTS
 from profiler.parsing.catalogue.process import PROCESS, REQUESTS
 from profiler.parsing.catalogue.scale_down import PER_NODE, SCALE_DOWN
 from profiler.parsing.catalogue.scale_up import SCALE_UP
+from profiler.parsing.catalogue.twin import filled, keys_of
+from profiler.parsing.catalogue.twins import ROUTINE, TWINS
 from profiler.parsing.catalogue.wording import Wording
+from profiler.parsing.structured import Structured, read_structured
 
 # Where two rows match, the earlier wins.
 CATALOGUE = [*REQUESTS, *PROCESS, *EVENTS, *ERRORS, *SCALE_UP, *SCALE_DOWN]
 
+_TEMPLATES: dict[str, list[str]] = defaultdict(list)
+for _message, _template in TWINS:
+    _TEMPLATES[_message].append(_template)
+
+_PER_NODE = "|".join(re.escape(row.format).replace("%_", r"[^ \n]++") for row in PER_NODE)
+_PER_NODE_TWINS = dict.fromkeys(
+    re.escape(message)
+    for message, template in TWINS
+    if re.match(_PER_NODE, template.format_map(dict.fromkeys(keys_of(template), "1")))
+)
 # Matches the messages of which only the first and the last in a run need be read. It has no groups.
-CHATTER = "|".join(re.escape(row.format).replace("%_", r"[^ \n]++") for row in PER_NODE)
+CHATTER = f'"(?:{"|".join(_PER_NODE_TWINS)})"|{_PER_NODE}'
 
 _KEY = 3  # rows are filed under their first letters, and compiled when a line needs them
 _OPENINGS: dict[str, list[Wording]] = defaultdict(list)
@@ -55,8 +70,34 @@ def _compiled(opening: str) -> list[_Row]:
 
 
 def look_up(at: Evidence) -> Fact | None:
-    """The fact that a message states. Structured logging puts the same words in quotes."""
-    return _match(at, at.text) or (_match(at, at.text[1:]) if at.text[:1] == '"' else None)
+    """The fact that a message states, in either form."""
+    record = read_structured(at.text)
+    return look_up_structured(at, record) if record else _match(at, at.text)
+
+
+def look_up_structured(at: Evidence, record: Structured) -> Fact | None:
+    """The fact that its printf twin states, with the line as it was logged for evidence."""
+    words = as_printf(record)
+    if words is None:  # it was cut short, or its keys have changed
+        return None
+    if fact := _match(Evidence(at.source, at.time, words), words):
+        return replace(fact, at=at)
+    return None
+
+
+def as_printf(record: Structured) -> str | None:
+    """None if the record lacks a key that its twin needs."""
+    if templates := _TEMPLATES.get(record.message):
+        return next(filter(None, (filled(each, record.fields) for each in templates)), None)
+    error = record.fields.get("err")
+    return f"{record.message}: {error}" if error else record.message
+
+
+def is_routine(record: Structured) -> bool:
+    """Whether a record that states no fact is one that we know."""
+    if record.message in _TEMPLATES:
+        return as_printf(record) is not None
+    return record.message.startswith(ROUTINE)
 
 
 def _match(at: Evidence, message: str) -> Fact | None:

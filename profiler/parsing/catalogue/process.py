@@ -34,25 +34,16 @@ def _responded(
     return Responded(at, read_request(method, url), code, milliseconds / 1000)
 
 
-def _response(
-    at: Evidence, method: str, url: str, status: str, milliseconds: int, stage: Stage | None
-) -> Responded:
-    return _responded(method, at, url, status, milliseconds, stage)
-
-
 def _deferred(at: Evidence, delay: str, url: str, stage: Stage | None) -> Deferred:
     return Deferred(at, read_request("_OTHER", url), go.duration(delay))  # no method is logged
 
 
 PROCESS = [
     *rows(_booted, "Cluster Autoscaler %d.%s", "Cluster Autoscaler v%d.%s"),
+    *rows(Booted, "Cluster Autoscaler dev"),  # a build with no version
     *rows(FlagSet, "FLAG: --%s=%q"),
     *rows(Campaigning, "attempting to acquire leader lease", "Attempting to acquire leader lease"),
-    *rows(
-        LeaseHeld,
-        "lock is held by %s and has not yet expired",
-        '"Lease is held by and has not yet expired"%* holder=%q',
-    ),
+    *rows(LeaseHeld, "lock is held by %s and has not yet expired"),
     *rows(LeaseWon, "successfully acquired lease", "Successfully acquired lease"),
     *rows(
         LeaseWon, "Building %_ cloud provider", "Registered cleanup signal handler"
@@ -80,17 +71,11 @@ REQUESTS = [
         "Throttling request took %s, request: %s:%s",
         "Waited for %s due to client-side throttling, not priority and fairness, request: %s:%s",
         "Waited for %s, %* - request: %s:%s",
-        '"Waited before sending request"%* delay=%q reason=%* verb=%q URL=%q',
     ),
     *(
         row
         for method in ("GET", "PUT", "POST", "PATCH", "DELETE")
         for row in rows(partial(_responded, method), method + " %s %v in %d milliseconds")
     ),
-    *rows(_response, '"Response"%* verb=%q url=%q status=%q milliseconds=%d'),
-    *rows(
-        _deferred,
-        "Got a Retry-After %s response for attempt %_ to %s",
-        '"Got a Retry-After response"%* delay=%q attempt=%_ url=%q',
-    ),
+    *rows(_deferred, "Got a Retry-After %s response for attempt %_ to %s"),
 ]

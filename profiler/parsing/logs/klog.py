@@ -1,11 +1,13 @@
 """klog's two formats: the text header, and a JSON record worded as the text format words it."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from profiler.model.observations import Level
+from profiler.parsing.last_words import USAGE_ERROR
 
 SECOND = r"\d{4} \d\d:\d\d:\d\d"
 _SOURCE = r"[^\s:\]]{1,200}+:\d{1,7}\\?\]"
@@ -14,13 +16,18 @@ _SOURCE = r"[^\s:\]]{1,200}+:\d{1,7}\\?\]"
 HEADER = re.compile(rf"([IWEF]?)({SECOND})(\.\d{{1,9}})?\s++(?:\d++\s++)?{_SOURCE} ?", re.ASCII)
 # The end of a header whose start, and so its time, was cut off.
 HEADER_END = re.compile(r"(?:^|(?<=\s))(?:[\d:.]{1,20}+ ++){0,3}[\w/-]{1,80}+\.go:\d{1,7}\] ")
-PANIC = re.compile(r"(?:^|(?<=[ |:\]])|(?<=\S\t))(?:panic|fatal error): ")
+# A panic or a usage error, which Go prints with no header and so with no time.
+PANIC = re.compile(rf"(?:^|(?<=[ |:\]])|(?<=\S\t))(?:panic: |fatal error: |{USAGE_ERROR})")
 STACK = re.compile(r"(?<=\s)goroutine \d+ \[running\]:")
 
-_SOUNDS_WRONG = re.compile(r"Failed|Error|Unable|Couldn't|Could not|error ")
+_SOUNDS_WRONG = re.compile(r"\"?(?:Failed|Error|Unable|Couldn't|Could not|error )")
 _OWN_KEYS = frozenset({"ts", "caller", "v", "logger", "msg"})
 # Log shippers merge these into the record.
 _SHIPPER_KEYS = frozenset({"kubernetes", "docker", "stream", "time", "@timestamp", "_p", "logtag"})
+_REFERENCE = frozenset(
+    {"namespace", "name"}
+)  # of an object, which the text form joins with a slash
+_ENCODE = msgspec.json.Encoder().encode
 
 
 def likely_level(message: str) -> Level:
@@ -48,4 +55,6 @@ def worded(fields: Mapping[str, Any]) -> tuple[Level, str]:
 
 
 def _go(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if type(value) is dict and "name" in value and value.keys() <= _REFERENCE:
+        value = "/".join(str(value[key]) for key in ("namespace", "name") if key in value)
+    return _ENCODE(value).decode()

@@ -68,7 +68,7 @@ class Assembler:
             self._second, self._epoch = entry.second, epoch
             return epoch + entry.fraction
         # Among klog's own times an outer one is out of place: it may be local, or coarse.
-        if self._latest and (klog.PANIC.match(entry.text) or (self._second and entry.prefix)):
+        if self._latest and self._second and (entry.prefix or klog.PANIC.match(entry.text)):
             return self._latest.time
         return self._clock.of_stamp(entry.stamp) or (self._latest.time if self._latest else None)
 

@@ -1,0 +1,38 @@
+"""A line that was not understood may have told of a problem, so nothing is then proven normal."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from profiler.diagnosis.cause import Tier
+from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.words import listed, quoted
+from profiler.model.report import Finding, Now, Report
+from profiler.model.unread import Unread
+from profiler.model.workloads import Workload
+
+Verdict = TypeVar("Verdict", Finding, Now, Workload)
+
+
+def with_doubt(verdict: Verdict, unread: Unread | None) -> Verdict:
+    if unread and verdict.confidence == "proven" and CAUSES[verdict.cause].tier is Tier.NORMAL:
+        return replace(verdict, confidence="likely")
+    return verdict
+
+
+def report_with_doubt(report: Report, unread: Unread | None) -> Report:
+    if unread is None:
+        return report
+    note = (
+        f"{unread.unknown} of the {unread.kinds} kinds of message that the loop logs were not "
+        f"understood, such as {listed([quoted(each) for each in unread.examples])}. This version "
+        "words its log differently, so a problem may have been missed."
+    )
+    return replace(
+        report,
+        now=with_doubt(report.now, unread),
+        headline=with_doubt(report.headline, unread),
+        findings=tuple(with_doubt(each, unread) for each in report.findings),
+        workloads=tuple(with_doubt(each, unread) for each in report.workloads),
+        notes=(note, *report.notes),
+    )

@@ -1,0 +1,64 @@
+"""The line with which a process ends: a panic, a usage error or a fatal error."""
+
+import re
+
+from profiler.model.facts.api import Failed, Fault
+from profiler.model.figures import Evidence
+from profiler.parsing.faults import read_fatal, read_panic
+
+# pflag's and the standard library's. They are printed with no header, beside the usage.
+USAGE_ERROR = (
+    r"unknown (?:shorthand )?flag: |flag needs an argument: |bad flag syntax: "
+    r'|flag provided but not defined: |invalid argument "[^\n]{0,500}?" for "-'
+    r'|invalid (?:boolean )?value "[^\n]{0,500}?" for (?:flag )?-'
+)
+_USAGE_ERROR = re.compile(USAGE_ERROR)
+
+_ABOUT_FLAGS = re.compile(
+    r"Failed to (?:parse flags|validate and apply logging|configure logging)"
+    r"|Invalid configuration[,.]|Invalid value for --"
+)
+# How a fatal error tells of a bad setting, with the flag to look at where it names none itself.
+_SETTINGS = [
+    (re.compile(words), flag)
+    for words, flag in (
+        (r"Unknown cloud provider", "--cloud-provider"),
+        (r"Expander \S+ (?:not supported|was specified|came after)", "--expander"),
+        (r"node group spec|wrong nodes configuration", "--nodes"),
+        (
+            r"(?i)parse node group auto discovery|invalid node group auto ?discovery",
+            "--node-group-auto-discovery",
+        ),
+        (r"incorrect gpu limit", "--gpu-total"),
+        (r"Couldn't open cloud provider configuration", "--cloud-config"),
+        (r"Failed to get scheduler config", "--scheduler-config-file"),
+        (r"Unknown estimator|Unrecognized estimator", "--estimator"),
+        (_ABOUT_FLAGS, ""),
+    )
+]
+_FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
+_BEFORE_THE_FLAG = re.compile(r'^invalid [a-z ]+".*?" for (?:"-\w, )?')  # a value, and a shorthand
+_STACK = re.compile(r"\n+(?:goroutine \d+|\[signal )")
+
+
+def last_words(at: Evidence) -> Failed:
+    words = _STACK.split(at.text, maxsplit=1)[0]
+    if words.startswith(("panic: ", "fatal error: ")):
+        return Failed(at, "panic", words, read_panic(at.text))
+    if _USAGE_ERROR.match(words):
+        words = words.partition("\n")[0]
+        return Failed(at, "fatal", words, Fault("usage", name=_flag_in(words)))
+    for pattern, flag in _SETTINGS:
+        if pattern.search(words):
+            return Failed(at, "fatal", words, Fault("setting", name=flag or _flag_in(words)))
+    return Failed(at, "fatal", words, read_fatal(words))
+
+
+def is_bad_setting(message: str) -> bool:
+    """JSON logging gives a fatal line no level, so its opening words must tell."""
+    return _ABOUT_FLAGS.match(message) is not None
+
+
+def _flag_in(error: str) -> str:
+    flag = _FLAG.search(_BEFORE_THE_FLAG.sub("", error))
+    return flag[0] if flag else ""
