@@ -14,6 +14,7 @@ from profiler.diagnosis.now import now_of
 from profiler.diagnosis.pod import PodState
 from profiler.diagnosis.report import build_report, build_status
 from profiler.diagnosis.totals import PeriodRecord, record_of
+from profiler.diagnosis.unread import report_with_doubt, with_doubt
 from profiler.model import observations as seen_as
 from profiler.model.figures import Evidence
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
@@ -106,13 +107,13 @@ class Core:
 
     def now(self) -> Now:
         diagnosis, period, _ = self._with_open_periods()
-        return now_of(self._present(diagnosis, period))
+        return with_doubt(now_of(self._present(diagnosis, period)), self._reader.unread)
 
     def status(self) -> Status:
         return build_status(self.history())
 
     def report(self, read: Input = Input()) -> Report:
-        return build_report(self.history(), read)
+        return report_with_doubt(build_report(self.history(), read), self._reader.unread)
 
     def history(self) -> History:
         diagnosis, period, records = self._with_open_periods()

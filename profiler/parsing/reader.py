@@ -15,6 +15,7 @@ from profiler.model.observations import (
     TappedCall,
     Target,
 )
+from profiler.model.unread import Unread
 from profiler.parsing.credentials import without_credentials, without_tokens
 from profiler.parsing.metrics import read_scrape
 from profiler.parsing.objects import read_object
@@ -33,6 +34,10 @@ class FactReader:
         self.target = Target(0.0)
         self._records = RecordReader()
         self._server = ""  # as the autoscaler names it; the tap records only paths
+
+    @property
+    def unread(self) -> Unread | None:
+        return self._records.vocabulary.unread
 
     def facts(self, seen: Observation) -> list[Fact]:
         """No fact holds a credential, so no later layer need look for one."""

@@ -21,6 +21,7 @@ CAUSES: dict[str, Cause] = {
         process.autoscaler_absent,
         process.standby,
         process.lost_leadership,
+        process.bad_config,
         process.crash_restart,
         process.killed,
         blind.cache_not_synced,
