@@ -161,7 +161,10 @@ class Timeline:
             self._liveness.restart_count(processes.start_time(fact) or fact.at.time)
             self._startup_is_due, self._last_end = True, None
         process, self.process = self.process, processes.with_fact(self.process, fact)
-        if (self.process.started, self.process.won) != (process.started, process.won):
+        if self.process.started != process.started:
+            self._liveness.restart_count(self.process.started or fact.at.time)
+        # A first scrape shows that it leads, but not that it has only just been elected.
+        if self.process.won != process.won and (fact.at.source == "log" or process.campaigning):
             self._liveness.restart_count(fact.at.time)
         # A start that we read of long afterwards does not make the next iteration the first.
         fresh = isinstance(fact, Sampled) and "main" not in fact.functions
