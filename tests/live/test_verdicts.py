@@ -92,7 +92,7 @@ def test_a_healthy_scale_up_has_every_stage_from_real_watches(plane, kubelet, pr
             assert run.metric("node_add_stage_seconds_count", stage=stage) >= 2
         assert run.metric("iterations_total", cause="scaled-up") == 1
     played = [row["cause"] for row in report["iterations"][2:]]  # The first two were skipped.
-    assert list(dict.fromkeys(played)) == ca.truth["causes"]
+    assert list(dict.fromkeys(played)) == ["scaled-up", "waiting-for-nodes", "pod-waiting"]
     assert [add["node"] for add in report["node_adds"]] == [
         add["node"] for add in ca.truth["node_adds"]
     ]
