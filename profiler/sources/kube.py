@@ -7,9 +7,13 @@ import asyncio
 import logging
 import math
 import os
+import ssl
+import tempfile
 import time
+from base64 import b64decode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -20,15 +24,24 @@ import msgspec
 from aiolimiter import AsyncLimiter
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
+from multidict import CIMultiDict
 
 from profiler import __version__
 from profiler.model.errors import BadInput
+from profiler.sources.credential_plugin import Plugin
 from profiler.sources.gaps import NETWORK_ERRORS, SourceError, unanswered
+from profiler.sources.kubeconfig import Context, Entry, Kubeconfig
+from profiler.sources.proxies import proxy_for
 
 QPS, BURST = 5, 10
+_ONE_SHOT_QPS, _ONE_SHOT_BURST = 50, 300  # kubectl's
 _CONNECT_SECONDS = 5
 _RELOAD_SECONDS = 5  # between runs of a credential plugin that the server keeps refusing
 _MESSAGE_BYTES = 4096
+_SAME_CLOCK_SECONDS = 3  # the Date header has whole seconds, and an answer takes time to come
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+# The client would write these to temporary files, or run the plugin with its output hidden.
+_HANDLED_HERE = ("certificate-authority", "client-certificate", "client-key", "exec")
 
 Query = Mapping[str, str]
 Loader = Callable[[Configuration], Awaitable[object]]
@@ -39,33 +52,79 @@ logging.getLogger("kubernetes").propagate = False
 
 
 class Cluster:
-    """One API server. Every method is a GET, and fails only with SourceError."""
+    """One API server. Every method is a GET, and fails only with SourceError.
 
-    def __init__(self, configuration: Configuration, load: Loader) -> None:
-        configuration.client_session_kwargs = {"read_bufsize": 2**16}
+    With no `context`, it is the cluster of the pod that we run in.
+    """
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        load: Loader,
+        context: Context | None = None,
+        *,
+        one_shot: bool = False,
+        may_ask: bool = True,
+    ) -> None:
+        # The proxy is already chosen, and a ~/.netrc is not kubectl's to read.
+        configuration.client_session_kwargs = {"read_bufsize": 2**16, "trust_env": False}
+        # From Python 3.13 the default refuses CAs that lack an extension, as older clusters' do.
+        configuration.disable_strict_ssl_verification = True
         self._client = ApiClient(configuration)
-        self._configuration, self._load = configuration, load
-        self._budget = AsyncLimiter(BURST, BURST / QPS)
+        self._tls: ssl.SSLContext = self._client.rest_client.ssl_context
+        self._tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, a CA need be no root
+        self._configuration, self._load, self._may_ask = configuration, load, may_ask
+        self._context, self._user = context, context.user if context else {}
+        self._plugin = msgspec.convert(self._user.get("exec"), Plugin | None)
+        qps, burst = (_ONE_SHOT_QPS, _ONE_SHOT_BURST) if one_shot else (QPS, BURST)
+        self._budget = AsyncLimiter(burst, burst / qps)
         self._reloading = asyncio.Lock()
         self._reloaded = -math.inf
+        self._expires = -math.inf if self._plugin else math.inf
+        self._failure: SourceError | None = None  # of the last attempt to get credentials
+        self._clock_ahead = 0.0
+        self._load_certificate()
 
-    async def get(self, path: str, query: Query | None = None) -> bytes:
-        async with self.stream(path, query or {}) as body:
+    @property
+    def server(self) -> str:
+        return str(self._configuration.host)
+
+    @property
+    def namespace(self) -> str:
+        """The one that kubectl would take when it is given none."""
+        if self._context:
+            return self._context.namespace
+        return _OWN_NAMESPACE.read_text().strip() if _OWN_NAMESPACE.exists() else "default"
+
+    def now(self) -> float:
+        """By the server's clock, where its answers have shown that ours is off."""
+        return time.time() + self._clock_ahead
+
+    async def authenticate(self) -> None:
+        """Runs the credential plugin, if one is due. Every request does this by itself."""
+        if time.time() >= self._expires:
+            await self._renew_credentials()
+
+    async def get(
+        self, path: str, query: Query | None = None, headers: Query | None = None
+    ) -> bytes:
+        async with self.stream(path, query or {}, headers=headers) as body:
             return await body.read()
 
     @asynccontextmanager
     async def stream(
-        self, path: str, query: Query, silence: float = 60
+        self, path: str, query: Query, silence: float = 60, headers: Query | None = None
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """The body of a good answer. After `silence` seconds, the connection counts as dead."""
         url = f"{self._configuration.host}{path}?{urlencode(query)}"
         patience = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence)
         try:
-            response = await self._send(url, patience)
+            await self.authenticate()
+            response = await self._send(url, patience, headers or {})
             if response.status == HTTPStatus.UNAUTHORIZED:
                 response.close()
                 await self._renew_credentials()
-                response = await self._send(url, patience)
+                response = await self._send(url, patience, headers or {})
             async with response:
                 if response.status != HTTPStatus.OK:
                     raise await _refusal(response)
@@ -76,62 +135,137 @@ class Cluster:
     async def close(self) -> None:
         await self._client.rest_client.close()
 
-    async def _send(self, url: str, patience: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+    async def _send(
+        self, url: str, patience: aiohttp.ClientTimeout, more: Query
+    ) -> aiohttp.ClientResponse:
         await self._budget.acquire()
-        headers = {"Accept": "application/json, */*", "User-Agent": f"ca-profiler/{__version__}"}
+        usual = {"Accept": "application/json, */*", "User-Agent": f"ca-profiler/{__version__}"}
+        headers = CIMultiDict({**usual, **more})
         # In a pod, this reads the rotating token again once a minute.
         if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
             headers["Authorization"] = token.strip()
+        if user := self._user.get("as"):
+            headers["Impersonate-User"] = user
+            headers.extend(
+                [("Impersonate-Group", each) for each in self._user.get("as-groups", ())]
+            )
         answer = await self._client.call_api("GET", url, headers, _request_timeout=patience)
         response: aiohttp.ClientResponse = answer.response
+        with suppress(ValueError):
+            ahead = (
+                parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - time.time()
+            )
+            self._clock_ahead = ahead if abs(ahead) > _SAME_CLOCK_SECONDS else 0.0
         return response
 
     async def _renew_credentials(self) -> None:
-        """The client reads a token file, or runs a plugin, only when it loads a kubeconfig."""
+        """The client reads a token file only when it loads a kubeconfig."""
         async with self._reloading:
-            if time.monotonic() - self._reloaded < _RELOAD_SECONDS:
-                return
-            self._reloaded = time.monotonic()
-            try:
-                await self._load(self._configuration)
-            except Exception:
-                raise SourceError("the credentials cannot be renewed", 401) from None
-            if certificate := self._configuration.cert_file:
-                tls = self._client.rest_client.ssl_context
-                tls.load_cert_chain(certificate, self._configuration.key_file)
+            if time.monotonic() - self._reloaded >= _RELOAD_SECONDS:
+                try:
+                    await self._reload()
+                    self._failure = None
+                except SourceError as error:
+                    self._failure = error
+                except Exception:
+                    self._failure = SourceError("the credentials cannot be renewed", 401)
+                self._reloaded = time.monotonic()
+            if self._failure:
+                raise SourceError(str(self._failure), self._failure.status)
+
+    async def _reload(self) -> None:
+        if not (self._plugin and self._context):
+            await self._load(self._configuration)
+            self._load_certificate()
+            return
+        given = await self._plugin.run(self._context.cluster, may_ask=self._may_ask)
+        if given.token:
+            self._configuration.api_key["BearerToken"] = f"Bearer {given.token}"
+        if given.client_certificate_data:
+            _present(self._tls, f"{given.client_certificate_data}\n{given.client_key_data}")
+        expires = given.expiration_timestamp
+        self._expires = expires.timestamp() if expires else math.inf
+
+    def _load_certificate(self) -> None:
+        if certificate := _pem(self._user, "client-certificate"):
+            _present(self._tls, f"{certificate}\n{_pem(self._user, 'client-key')}")
 
 
-async def connect(kubeconfig: Path | None) -> Cluster:
+async def connect(
+    kubeconfig: Path | None,
+    context: str | None = None,
+    *,
+    one_shot: bool = False,
+    may_ask: bool = True,
+) -> Cluster:
     """With no file, looks where kubectl does: $KUBECONFIG, ~/.kube/config, then the pod's account.
 
-    It sends no request, so it succeeds while the API server is down.
+    It sends no request, so it succeeds while the API server is down. A command that is `one_shot`
+    gets kubectl's budget. Without `may_ask`, a credential plugin cannot read the terminal.
     """
-    files = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    found = _any_exists(files)
-    if not found and (kubeconfig or "KUBERNETES_SERVICE_HOST" not in os.environ):
-        raise BadInput(f"there is no kubeconfig at {files}; give one with --kubeconfig")
+    files = Kubeconfig(kubeconfig)
+    if not files.exists and (kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ):
+        raise files.missing()
+    chosen = files.context(context) if files.exists else None
 
     async def load(configuration: Configuration) -> None:
-        if found:
-            await config.load_kube_config(files, None, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+        if chosen:  # Again from the file, in which a token may have been replaced.
+            current = _for_the_client(Kubeconfig(kubeconfig).context(chosen.name))
+            await config.load_kube_config_from_dict(current, None, configuration)  # type: ignore[no-untyped-call]
         else:
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
 
     try:
         configuration = Configuration()
         await load(configuration)
-        return Cluster(configuration, load)
-    except Exception:  # Bad YAML and each missing key raise their own kind, and quote the file.
+        if chosen:
+            configuration.ca_cert_data = _pem(chosen.cluster, "certificate-authority") or None
+        configuration.proxy = configuration.proxy or proxy_for(configuration.host, os.environ)
+        cluster = Cluster(configuration, load, chosen, one_shot=one_shot, may_ask=may_ask)
+    except Exception:  # Each missing key and bad file raises its own kind, and quotes the entry.
+        if chosen:
+            raise files.unusable() from None
         raise BadInput(
-            f"{files} is not a usable kubeconfig: it needs a current context, and the cluster, "
-            "user and files that the context names"
-            if found
-            else "this pod has no service account token; mount one, or give --kubeconfig"
+            "this pod has no service account token; mount one, or give --kubeconfig"
         ) from None
+    if (configuration.proxy or "").startswith("socks"):
+        raise BadInput(
+            "a SOCKS proxy is not supported; run `kubectl proxy`, and give a kubeconfig whose "
+            "server is http://127.0.0.1:8001"
+        )
+    return cluster
 
 
-def _any_exists(files: str) -> bool:
-    return any(Path(file).expanduser().is_file() for file in files.split(os.pathsep))
+def _for_the_client(context: Context) -> Entry:
+    cluster, user = (
+        {key: value for key, value in entry.items() if not key.startswith(_HANDLED_HERE)}
+        for entry in (context.cluster, context.user)
+    )
+    return {
+        "current-context": "only",
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "clusters": [{"name": "only", "cluster": cluster}],
+        "users": [{"name": "only", "user": user}],
+    }
+
+
+def _pem(entry: Entry, key: str) -> str:
+    if data := entry.get(f"{key}-data"):
+        return b64decode(data).decode("ascii", "ignore")
+    return Path(entry[key]).read_text("ascii", "ignore") if key in entry else ""
+
+
+def _present(tls: ssl.SSLContext, pem: str) -> None:
+    """OpenSSL takes a key only from a file. On Linux that is in memory: a pod may have no /tmp."""
+    if hasattr(os, "memfd_create"):
+        with os.fdopen(os.memfd_create("client-key"), "w") as file:
+            file.write(pem)
+            file.flush()
+            tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "client.pem").write_text(pem)
+            tls.load_cert_chain(Path(folder, "client.pem"))
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> SourceError:
