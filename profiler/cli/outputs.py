@@ -12,6 +12,7 @@ from profiler.model.report import Report, Sealed
 from profiler.model.trace import Trace
 from profiler.parsing.redact import Redactor
 from profiler.sinks import json
+from profiler.sinks.delivery import PartlyRejected
 from profiler.sinks.inert import one_line
 
 if TYPE_CHECKING:
@@ -111,7 +112,8 @@ class Outputs(ExitStack):
                 sink(batch)
             except OutsideFailure as failure:
                 self._failure = self._failure or failure
-                self._sinks.remove(sink)
+                if not isinstance(failure, PartlyRejected):
+                    self._sinks.remove(sink)
 
     @staticmethod
     def _write_html(path: Path, report: Report, waterfalls: "Waterfalls") -> None:

@@ -12,10 +12,12 @@ import msgspec
 
 from profiler.model.errors import OutsideFailure
 from profiler.model.trace import Trace
+from profiler.sinks.delivery import PartlyRejected, Postponed
 
 MAX_BYTES = 16 * 2**20  # deflated: many hours of iterations that make a hundred calls each
 _BATCH_SPANS = 1000  # within one request, so that a retry never repeats a part that arrived
 _RETRY_SECONDS = (0.25, 10.0)
+_LONGEST_POSTPONEMENT = 3600.0
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,10 @@ class Outbox:
     def _work(self) -> None:
         while True:
             batch = self._next_batch()
-            (self._sent if self._deliver(batch) else self._dropped)(len(batch))
+            if lost := self._deliver(batch):
+                self._dropped(lost)
+            if lost < len(batch):
+                self._sent(len(batch) - lost)
 
     def _next_batch(self) -> list[_Parcel]:
         with self._changed:
@@ -93,24 +98,30 @@ class Outbox:
             self._in_flight = len(batch)
             return batch
 
-    def _deliver(self, batch: list[_Parcel]) -> bool:
+    def _deliver(self, batch: list[_Parcel]) -> int:
+        """Returns how many were lost."""
         pause, longest = _RETRY_SECONDS
         while True:
             try:
                 self._send([_unpacked(parcel) for parcel in batch])
+            except PartlyRejected as error:
+                self._note(str(error))
+                return error.lost
             except Exception as error:
                 passing = isinstance(error, OutsideFailure) and not isinstance(
                     error, self._hopeless
                 )
                 self._note(f"{error}; traces are {'kept waiting' if passing else 'dropped'}")
                 if not passing:
-                    return False
+                    return len(batch)
+                if isinstance(error, Postponed):  # Not even a flush cuts this short.
+                    time.sleep(min(error.seconds, _LONGEST_POSTPONEMENT))
                 self._hurry.wait(pause)
                 self._hurry.clear()
                 pause = min(pause * 2, longest)
             else:
                 self._note("")
-                return True
+                return 0
 
     def _note(self, trouble: str) -> None:
         if trouble and trouble != self._trouble:

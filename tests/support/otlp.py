@@ -7,12 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import grpc
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as messages
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as service
 
 _GRPC_CODES = {
     400: grpc.StatusCode.INVALID_ARGUMENT,
     401: grpc.StatusCode.UNAUTHENTICATED,
+    429: grpc.StatusCode.RESOURCE_EXHAUSTED,
     503: grpc.StatusCode.UNAVAILABLE,
 }
 
@@ -42,17 +45,21 @@ class Collector:
     """A context manager. Point the product at `.url`, and read `.spans` or `.roots()`.
 
     Set `.status` to 503 to make it down, or to 400 or 401 to make it refuse. Set `.delay`, in
-    seconds, to make it slow. `tls` is an `ssl.SSLContext`, for HTTP only.
+    seconds, to make it slow. `.retry_after` goes with a failure, `.rejected_spans` with a success,
+    and a request over `max_bytes` is refused. `tls` is an `ssl.SSLContext`, or gRPC's credentials.
     """
 
-    def __init__(self, protocol="http", port=0, tls=None):
+    def __init__(self, protocol="http", port=0, tls=None, max_bytes=4 * 2**20):
         self.status = 200
+        self.retry_after = None
+        self.rejected_spans = 0
+        self._max_bytes = max_bytes
         self.delay = 0.0
         self.attempts = 0
         self.exports = []
         self._closing = threading.Event()
         if protocol == "grpc":
-            self._serve_grpc(port)
+            self._serve_grpc(port, tls)
         else:
             self._serve_http(port, tls)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
@@ -84,13 +91,19 @@ class Collector:
     def _take(self, path, headers, message):
         self.attempts += 1
         self._closing.wait(self.delay)
-        status = self.status
+        status = 413 if message.ByteSize() > self._max_bytes else self.status
         if status == 200:
             self.exports.append(Export(path, {k.lower(): v for k, v in headers}, message))
         return status
 
+    def _response(self):
+        partial = {"rejected_spans": self.rejected_spans, "error_message": "too old"}
+        return messages.ExportTraceServiceResponse(
+            partial_success=partial if self.rejected_spans else None
+        )
+
     def _serve_http(self, port, tls):
-        take = self._take
+        take, collector = self._take, self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -100,25 +113,40 @@ class Collector:
                 message = messages.ExportTraceServiceRequest.FromString(body)
                 self.send_response(take(self.path, self.headers.items(), message))
                 self.send_header("Content-Type", "application/x-protobuf")
-                self.send_header("Content-Length", "0")
+                answer = collector._response().SerializeToString()
+                self.send_header("Content-Length", str(len(answer)))
+                if collector.retry_after is not None:
+                    self.send_header("Retry-After", str(collector.retry_after))
                 self.end_headers()
+                self.wfile.write(answer)
 
         server = LoopbackServer(Handler, port, tls)
         self.port, self._stop = server.server_port, server.close
 
-    def _serve_grpc(self, port):
-        take = self._take
+    def _serve_grpc(self, port, tls):
+        take, collector = self._take, self
 
         class Servicer(service.TraceServiceServicer):
             def Export(self, request, context):  # noqa: N802
                 status = take(None, context.invocation_metadata(), request)
+                if collector.retry_after is not None:
+                    details = Status()
+                    details.details.add().Pack(
+                        RetryInfo(retry_delay={"seconds": collector.retry_after})
+                    )
+                    trailer = ("grpc-status-details-bin", details.SerializeToString())
+                    context.set_trailing_metadata([trailer])
                 if status != 200:
                     context.abort(_GRPC_CODES[status], "told to fail")
-                return messages.ExportTraceServiceResponse()
+                return collector._response()
 
-        server = grpc.server(ThreadPoolExecutor(4))
+        limit = ("grpc.max_receive_message_length", self._max_bytes)
+        server = grpc.server(ThreadPoolExecutor(4), options=[limit])
         service.add_TraceServiceServicer_to_server(Servicer(), server)
-        self.port = server.add_insecure_port(f"127.0.0.1:{port}")
+        address = f"127.0.0.1:{port}"
+        self.port = (
+            server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+        )
         server.start()
         self._stop = lambda: server.stop(None).wait()
 
