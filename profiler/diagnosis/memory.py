@@ -10,6 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from profiler.diagnosis import throttled
+from profiler.diagnosis.kept_nodes import state as kept_state
+from profiler.diagnosis.kept_nodes.state import KeptState
 from profiler.diagnosis.throttled import Throttled
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped
@@ -22,7 +24,6 @@ REPEATS = 3  # so many times over is no accident
 _RETRY_SECONDS = 90.0  # an informer that still fails will have said so again by then
 _BACKOFF_SECONDS = 2100.0  # the longest backoff, and a little
 _MOST = 200  # of each kind, which bounds the memory
-_KEPT_SECONDS = 900.0  # a kept node is looked at again every 5 minutes, so it has gone or changed
 _ECHO_SECONDS = 30.0  # an Event repeats its log line within this time
 _FEW = 10  # nodes, as examples
 _LATEST_DRAINS = 20  # twice as many as it runs at once by default
@@ -55,7 +56,7 @@ class Memory(Struct, frozen=True):
     fitting: Mapping[str, Streak] = {}  # pods said to fit an existing node
     setbacks: Mapping[str, Setback] = {}  # by group
     backoffs: Mapping[str, scaling.BackedOff] = {}
-    kept: Mapping[str, scale_down.NodeKept] = {}
+    kept: KeptState = KeptState()
     lease_error: Failed | None = None
     no_groups: scaling.NoGroups | None = None
     unregistered: scaling.Unregistered | None = None  # the last, since the last scale-up
@@ -69,7 +70,9 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
     """The memory with this period in it."""
     facts = period.facts
     if memory.process != period.process.number:
-        memory = Memory(period.process.number)
+        memory = Memory(period.process.number, kept=memory.kept)
+    if (kept := kept_state.with_period(memory.kept, period)) is not memory.kept:
+        memory = replace(memory, kept=kept)
     if (
         limiter := throttled.with_period(memory.throttled, period, pending)
     ) is not memory.throttled:
@@ -93,7 +96,6 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         fitting=_fitting(memory, period),
         setbacks=_setbacks(memory, period),
         backoffs=_recent({**memory.backoffs, **{b.group: b for b in facts.of(scaling.BackedOff)}}),
-        kept=_kept(memory.kept, period),
         no_groups=None if has_groups else memory.no_groups,
         unregistered=facts.first(scaling.Unregistered)
         or (None if resized else memory.unregistered),
@@ -256,26 +258,3 @@ def _nodes_that_came(memory: Memory, period: Period, group: str) -> tuple[Fact, 
         and not period.reached.lines_missing
     )
     return (memory.unregistered,) if memory.unregistered and stopped else ()
-
-
-def _kept(
-    before: Mapping[str, scale_down.NodeKept], period: Period
-) -> Mapping[str, scale_down.NodeKept]:
-    """The reason is logged once. Then the node is only counted, until it is looked at again."""
-    facts = period.facts
-    looked = (
-        period.reached.stage >= Stage.UNNEEDED
-        and period.close == "over"
-        and not period.reached.lines_missing
-    )
-    if looked and scale_down.StillKept not in facts:
-        before = {}
-    if scale_down.NodeKept not in facts and scale_down.NodeRemoved not in facts:
-        return before
-    kept = {**before, **{node.node: node for node in facts.of(scale_down.NodeKept)}}
-    for removed in facts.of(scale_down.NodeRemoved):
-        kept.pop(removed.node, None)
-    fresh = [
-        (name, node) for name, node in kept.items() if period.end - node.at.time < _KEPT_SECONDS
-    ]
-    return dict(fresh[-_MOST:])

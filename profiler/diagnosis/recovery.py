@@ -47,8 +47,3 @@ def iteration_completed(period: Period, subject: Subject) -> bool:
 
 def loop_moved_on(period: Period, subject: Subject) -> bool:
     return iteration_came_through(period, subject) or period.silence is not None
-
-
-def node_is_gone(period: Period, subject: Subject) -> bool:
-    """For a failure that shows only at each attempt, and holds between them."""
-    return period.cluster.watched and subject.name not in period.cluster.nodes

@@ -10,6 +10,7 @@ from profiler.diagnosis.changes import changes_of, distinct
 from profiler.diagnosis.finding_state import NEW_AFTER_SECONDS, FindingState
 from profiler.diagnosis.findings import advice_of, finding_of, fit_to_show
 from profiler.diagnosis.history import History, Present
+from profiler.diagnosis.kept_nodes.answers import kept_nodes
 from profiler.diagnosis.node_add_stats import node_add_stats
 from profiler.diagnosis.now import as_shown, episode_of, now_of, open_problems
 from profiler.diagnosis.pod import pod_answer
@@ -42,6 +43,7 @@ def build_report(history: History, read: Input) -> Report:
         throttling=_throttling(history, totals),
         iterations=tuple(record.row for record in history.records if record.row),
         node_adds=node_adds,
+        kept_nodes=kept_nodes(present),
         node_add_stats=node_add_stats(node_adds),
         changes=changes_of(present.diagnosis.process_log.processes),
         processes=distinct(present.diagnosis.process_log.processes),
@@ -71,6 +73,7 @@ def build_status(history: History) -> Status:
         node_adds=tuple(add for add in history.node_adds if _is_in_flight(add, present.time)),
         signals=dict.fromkeys(history.signals_seen, True) | {name: s.up for name, s in states},
         now=now,
+        kept_nodes=kept_nodes(present),
         changes=changes_of(diagnosis.process_log.processes),
     )
 

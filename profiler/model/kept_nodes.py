@@ -1,10 +1,11 @@
-"""Why each node stays. Field names are those of the JSON report."""
+"""Why each node stays, and how a removal goes. Field names are those of the JSON report."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from profiler.model.figures import Confidence, Evidence
+from profiler.model.figures import Basis, Confidence, Evidence
+from profiler.model.timeline import Phase
 
 Reason = Literal[
     "in-use",
@@ -25,6 +26,15 @@ Reason = Literal[
     "removal-failed",
     "other",
 ]
+# A pod keeps the node, which is the problem `scale-down-blocked`.
+BLOCKED: tuple[Reason, ...] = (
+    "disruption-budget",
+    "local-storage",
+    "not-safe-to-evict",
+    "system-pod",
+    "no-controller",
+    "too-few-replicas",
+)
 
 
 class KeptNode(Struct, frozen=True, kw_only=True):
@@ -33,11 +43,44 @@ class KeptNode(Struct, frozen=True, kw_only=True):
     node: str
     node_group: str | None
     reason: Reason
-    pod: str | None  # NS/NAME of the pod that holds it
+    pod: str | None  # NS/NAME of the pod that holds it; NAME if no signal gives the namespace
     utilization: float | None  # of its fullest resource, from 0 to 1
-    since: float
+    since: float  # the first moment at which the input shows this reason
     confidence: Confidence
     summary: str
     advice: str
     evidence: tuple[Evidence, ...] = ()
     trace_id: str | None = None  # a trace that shows it
+    workload: str | None = None  # that pod's
+    kept_by: str = ""  # the thing to fix, in words. Nodes that share it are freed by one change
+    threshold: float | None = None  # the utilization up to which a node may be removed
+    until: float | None = None  # when its timer or its cooldown ends
+    idle_cores: float | None = None  # allocatable, and not requested; inferred
+
+
+class KeptCount(Struct, frozen=True):
+    """Nodes that stay, which a signal counts and none names."""
+
+    reason: Reason
+    count: int
+    basis: Basis
+    summary: str
+
+
+class NodeRemoval(Struct, frozen=True, kw_only=True):
+    """One attempt to remove a node, from its taint until it is gone or the attempt is given up."""
+
+    node: str
+    trace_id: str
+    start: float
+    end: float  # its last sign, while it is in progress
+    outcome: Literal["completed", "in-progress", "failed"] = "in-progress"
+    node_group: str | None = None
+    pods: tuple[str, ...] = ()  # to be evicted, with their namespace where a signal gives it
+    stages: tuple[Phase, ...] = ()  # those that it reached
+    iteration_trace_id: str | None = None  # the iteration that began it
+    seen_gone: bool = False  # if not, `completed` says only that the cloud took the request
+    delayed: bool = False  # by a delay-deletion annotation
+    pod: str | None = None  # that it waits for, or that it failed at
+    error: str | None = None
+    evidence: tuple[Evidence, ...] = ()

@@ -5,6 +5,7 @@ SERVICE = "cluster-autoscaler"
 # The roots.
 ITERATION = "iteration"
 NODE_ADD = "node-add"
+NODE_REMOVAL = "node-removal"
 STARTUP = "startup"
 FINDING = "finding"
 
@@ -16,6 +17,7 @@ EVIDENCE = "evidence"  # a span event
 NODE_ADD_STAGES = ("decide", "provision", "become-ready", "clear-taints", "schedule", "start-pod")
 BACKOFF = "backoff"  # the time lost to failed attempts, which only some adds have
 ALL_NODE_ADD_STAGES = (NODE_ADD_STAGES[0], BACKOFF, *NODE_ADD_STAGES[1:])
+NODE_REMOVAL_STAGES = ("taint", "evict", "delete")
 
 # Attributes. The reference page is made from these lines.
 CAUSE = "autoscaler.cause"  # The gravest cause's id. On iterations and findings
@@ -31,8 +33,8 @@ PODS = "autoscaler.pods"  # Up to 100 of the pods concerned, as NS/NAME
 NODE_GROUPS = "autoscaler.node_groups"  # Up to 100 of the groups concerned
 CALL_COUNT = "autoscaler.call_count"  # The loop's own calls, if a signal shows them all
 OMITTED_CALLS = "autoscaler.omitted_calls"  # Calls that the trace had no room for
-OUTCOME = "autoscaler.outcome"  # Of a node add: completed, in-progress, failed or timed-out
-NODE = "autoscaler.node"  # The node that was added
+OUTCOME = "autoscaler.outcome"  # Of an add or a removal: completed, in-progress, failed, timed-out
+NODE = "autoscaler.node"  # The node that was added or removed
 INSTANCES = "autoscaler.instances"  # How many failed together, if the trace stands for several
 MATCH_BASIS = "autoscaler.match_basis"  # How that node was matched to its request
 API_VERB = "autoscaler.api.verb"  # The Kubernetes verb of a call or a wait

@@ -25,6 +25,7 @@ class LogRecord(Struct, frozen=True, gc=False):
     line: int | None = None
     replica: str = ""  # the pod that wrote it, where the wrapper says
     after_cut: bool = False  # lines are known to be missing before this one
+    unread: str = ""  # per-node lines after it that the fast path set aside, as in the file
 
 
 class Scrape(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from profiler.model.changes import Change, Process
 from profiler.model.figures import Basis, Evidence, Figure
 from profiler.model.figures import Confidence as Confidence
-from profiler.model.kept_nodes import KeptNode
+from profiler.model.kept_nodes import KeptNode, NodeRemoval
 from profiler.model.node_add_stats import NodeAddStats
 from profiler.model.observations import Signal
 from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traffic
@@ -186,7 +186,7 @@ JudgedIteration = DiagnosedIteration  # its name in release 0.1
 
 # What the core gives out, once each. A Finding is a problem that has no sealed iteration; it comes
 # when it opens and then once a minute, each time with a new `trace_id`.
-Sealed = DiagnosedIteration | Startup | Traffic | NodeAdd | Finding
+Sealed = DiagnosedIteration | Startup | Traffic | NodeAdd | NodeRemoval | Finding
 
 
 class Status(Struct, frozen=True):

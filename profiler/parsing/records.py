@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, LinesMissing, OtherLine
 from profiler.model.facts.process import HandedOver, LeaseWon, Managed
+from profiler.model.facts.scale_down import UnreadLines
 from profiler.model.figures import Evidence
 from profiler.model.observations import Level, LogRecord
 from profiler.parsing.authorship import Elections
@@ -45,6 +46,8 @@ class RecordReader:
         facts = self._context.facts(fact, structured.fields) if structured else [fact]
         if record.after_cut:
             facts = [LinesMissing(at), *facts]
+        if record.unread:
+            facts.append(UnreadLines(at, record.unread, stage=fact.stage))
         if record.replica:
             facts = self._of_the_leader(record.replica, facts)
         if not self._managed and "aks-" in message and _AKS_POOL.search(message):

@@ -15,7 +15,7 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 
-KINDS = (names.ITERATION, names.NODE_ADD, names.STARTUP, names.FINDING)
+KINDS = (names.ITERATION, names.NODE_ADD, names.NODE_REMOVAL, names.STARTUP, names.FINDING)
 
 
 class Query(Struct, frozen=True, kw_only=True):

@@ -45,6 +45,7 @@ COLOURS = {
     # 5. Something keeps failing: olives.
     "retry-loop": "#968808",
     "pod-waiting": "#a1a716",
+    "scale-down-failed": "#5c5a00",
     "scale-down-blocked": "#746f1e",
     # 6. Normal: quiet greens, teals and slate.
     "pods-too-new": "#6ead9c",

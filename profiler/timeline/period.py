@@ -9,6 +9,7 @@ from profiler.model.facts.loop import Fact, Sampled, Stage
 from profiler.model.figures import Evidence
 from profiler.model.timeline import Call, Iteration
 from profiler.timeline.cluster import ClusterView, ScaleUps
+from profiler.timeline.node_removals import Removals
 from profiler.timeline.process import ProcessView
 
 F = TypeVar("F", bound=Fact)
@@ -96,6 +97,7 @@ class Period(Struct, frozen=True, kw_only=True):
     iteration: Iteration | None = None
     reached: Reached = Reached()
     trace_id: str | None = None  # of its iteration, if that has a trace
+    removals: Removals = Removals()  # they run beside the loop, so these are the latest
 
     @property
     def slow(self) -> bool:

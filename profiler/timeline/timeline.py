@@ -5,7 +5,7 @@ from bisect import bisect_right
 from msgspec.structs import replace
 
 from profiler.model.facts import process as told
-from profiler.model.facts import scaling
+from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped, Waited
 from profiler.model.facts.cluster import NodeSeen, PodSeen, StatusWritten
 from profiler.model.facts.loop import (
@@ -18,6 +18,7 @@ from profiler.model.facts.loop import (
     Progress,
     Sampled,
 )
+from profiler.model.kept_nodes import NodeRemoval
 from profiler.model.settings import Settings
 from profiler.model.timeline import Call, NodeAdd, Startup, Traffic
 from profiler.timeline import process as processes
@@ -26,15 +27,20 @@ from profiler.timeline.calls import gather
 from profiler.timeline.cluster import ClusterTracker, ClusterView
 from profiler.timeline.liveness import Liveness
 from profiler.timeline.node_adds import NodeAdds
+from profiler.timeline.node_removals import ABOUT_REMOVALS, NodeRemovals
 from profiler.timeline.period import Period, Silence
 from profiler.timeline.process import ProcessView
 from profiler.timeline.splitter import IterationSplitter, Slice
 from profiler.timeline.startup import startup_of
 
-Finished = Period | Startup | Traffic | NodeAdd
+Finished = Period | Startup | Traffic | NodeAdd | NodeRemoval
 
 # Most facts are of these kinds, which matter only to the iteration that they fall in.
-_PLAIN = frozenset({Progress, PhaseBegan, OtherLine, Waited, Responded, Tapped})
+_PLAIN = frozenset(
+    {Progress, PhaseBegan, OtherLine, Waited, Responded, Tapped}
+    | {scale_down.Utilization, scale_down.Unneeded, scale_down.UnreadLines}
+    | {scale_down.CooldownChecked, scale_down.PodUnplaced}
+)
 _ABOUT_THE_PROCESS = frozenset(
     {Sampled, Failed, LoopTriggered, told.Booted, told.FlagSet, told.Configured, told.Exited}
     | {told.Campaigning, told.LeaseHeld, told.LeaseWon, told.CacheSyncing}
@@ -61,6 +67,7 @@ class Timeline:
         self._settings = settings
         self._cluster = ClusterTracker(settings.pod)
         self._node_adds = NodeAdds(self._cluster)
+        self._removals = NodeRemovals(self._cluster.nodes)
         self._splitter = IterationSplitter([])
         self._liveness = Liveness(settings.stall_seconds)
         self._startup_is_due = True
@@ -69,6 +76,8 @@ class Timeline:
 
     def feed(self, fact: Fact) -> list[Finished]:
         kind, at, finished = type(fact), fact.at, list[Finished]()
+        if kind in ABOUT_REMOVALS:
+            self._removals.note(fact, self.process.target.pod)
         if kind in _ABOUT_THE_SURROUNDINGS and not self._note_surroundings(fact):
             return finished
         plain = kind in _PLAIN and self.process.ending is None
@@ -92,13 +101,15 @@ class Timeline:
         finished = self._seal(now)
         self._liveness.advance(now, self.process, self._splitter, live=live)
         finished += self._spill()
+        if self._removals:
+            finished += self._removals.finished(now)
         return [*finished, *self._node_adds.finished(now)] if self._node_adds.open else finished
 
     def finish(self, now: float) -> list[Finished]:
         """The input has ended for good, so what is open is given out as it stands."""
         finished = self._seal(now)
         finished += self._commit(self._splitter.rest("open"), now)
-        return [*finished, *self._node_adds.drain(now)]
+        return [*finished, *self._node_adds.drain(now), *self._removals.drain()]
 
     def open_periods(self, now: float) -> list[Period]:
         """Those that are not over, as they now stand."""
@@ -203,6 +214,7 @@ class Timeline:
         for period in self._periods(slices, now, silences):
             self.process = period.process
             self._node_adds.link(period.facts.of(scaling.Resized), period.trace_id or "")
+            self._removals.link(period.facts.of(scale_down.NodeRemoved), period.trace_id)
             self._cluster.forget_before(period.start)
             finished += [*self._outside_iterations(period), period]
             if period.trace_id and period.close == "over" and not self._splitter.iterations:
@@ -227,6 +239,8 @@ class Timeline:
                 self._settings.slow_seconds,
             )
             period = period_of(piece, context)
+            if self._removals:
+                period = replace(period, removals=self._removals.view())
             if period.silences:
                 kept = (each for each in period.silences if liveness.was_real(each, period))
                 period = replace(period, silences=tuple(kept))

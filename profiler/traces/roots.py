@@ -1,4 +1,4 @@
-"""The four kinds of trace. This is the only place where spans are made."""
+"""The five kinds of trace."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.node_add_stats import outcome_of
 from profiler.diagnosis.words import duration
 from profiler.model import names
+from profiler.model.kept_nodes import NodeRemoval
 from profiler.model.observations import Target
 from profiler.model.report import DiagnosedIteration, Finding, Sealed
 from profiler.model.timeline import Call, NodeAdd, Phase, Startup
@@ -15,6 +16,7 @@ from profiler.timeline.calls import began
 from profiler.timeline.ids import span_id
 from profiler.traces.builder import Builder
 from profiler.traces.calls import add_call
+from profiler.traces.node_removal import node_removal
 
 MOST_CALLS = 1000  # of each origin. Tempo refuses a trace of over 5 MB.
 _FINDING_SECONDS = 60.0
@@ -26,6 +28,8 @@ def trace_of(sealed: Sealed, target: Target, version: str | None) -> Trace | Non
             builder = _iteration(sealed)
         case NodeAdd():
             builder = _node_add(sealed)
+        case NodeRemoval():
+            builder = node_removal(sealed)
         case Startup():
             builder = _startup(sealed)
         case Finding(trace_id=str(trace_id)):

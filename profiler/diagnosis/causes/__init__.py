@@ -11,6 +11,7 @@ from profiler.diagnosis.causes import (
     persistent,
     process,
     rbac,
+    scale_down,
     slow,
     slow_calls,
 )
@@ -54,7 +55,8 @@ CAUSES: dict[str, Cause] = {
         slow.slow_iteration,
         persistent.retry_loop,
         persistent.pod_waiting,
-        persistent.scale_down_blocked,
+        scale_down.scale_down_failed,
+        scale_down.scale_down_blocked,
         normal.pods_too_new,
         normal.scaled_up,
         normal.scaled_down,

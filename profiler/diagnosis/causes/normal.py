@@ -111,7 +111,8 @@ def scaled_up(period: Period, memory: Memory) -> Iterator[Problem]:
     "Scaled down",
     meaning="It began to remove nodes that were not needed.",
     advice=(
-        "Nothing is wrong. To keep a node: `kubectl annotate node NODE "
+        "A removal is over only when its node is gone; until then it is among the kept nodes. To "
+        "keep a node: `kubectl annotate node NODE "
         "cluster-autoscaler.kubernetes.io/scale-down-disabled=true`."
     ),
     is_action=True,

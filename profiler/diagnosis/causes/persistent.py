@@ -2,45 +2,19 @@
 
 from collections.abc import Iterator
 
-from profiler.diagnosis import recovery
 from profiler.diagnosis.cause import Problem, Tier, cause, cite, subjects
-from profiler.diagnosis.memory import REPEATS, Memory, drained_from
+from profiler.diagnosis.memory import REPEATS, Memory
 from profiler.diagnosis.pending_pods import workload_of
 from profiler.diagnosis.words import count, quoted
 from profiler.model.facts.api import Failed, Responded, Tapped
 from profiler.model.facts.cluster import PodSeen
-from profiler.model.facts.loop import Fact, Stage
-from profiler.model.facts.scale_down import Blocker, EvictionRefused, StillKept
+from profiler.model.facts.loop import Fact
 from profiler.model.report import Subject
 from profiler.model.timeline import Iteration
 from profiler.timeline.period import Period
 
 _ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")
 _ORDINARY_SECONDS = 300.0  # a large image can take that long to pull
-_UNBLOCKING: dict[Blocker, str] = {
-    "budget": (
-        "Its PodDisruptionBudget allows no eviction. Add a replica, or loosen the budget: "
-        "`kubectl -n <pod-namespace> get pdb`."
-    ),
-    "annotation": (
-        "The pod asks not to be evicted. If it need not, remove that from its template and from "
-        "the pod: `kubectl -n <pod-namespace> annotate pod <pod> "
-        "cluster-autoscaler.kubernetes.io/safe-to-evict=true --overwrite`."
-    ),
-    "local-storage": (
-        "If its local data may be lost, name those volumes in the pod's "
-        "safe-to-evict-local-volumes annotation, or for all pods set "
-        "`--skip-nodes-with-local-storage=false`."
-    ),
-    "system": (
-        "Give that kube-system pod a PodDisruptionBudget, or set "
-        "`--skip-nodes-with-system-pods=false`."
-    ),
-    "no-room": (
-        "Its pods fit on no other node, so the node is needed. If their affinity is stricter "
-        "than it need be, relax it: `kubectl describe node <node>`."
-    ),
-}
 _WEBHOOK = (
     "An admission webhook refuses the call. Exempt the autoscaler's service account from <name>: "
     "`kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations`."
@@ -132,44 +106,4 @@ def pod_waiting(period: Period, memory: Memory) -> Iterator[Problem]:
             + subjects("node", [each.node for each in stuck]),
             workload,
             trace_id=period.scale_ups.traces.get(pod.node or ""),
-        )
-
-
-@cause(
-    "scale-down-blocked",
-    Tier.KEEPS_FAILING,
-    "A pod [[keeps|kept]] an under-used node",
-    meaning=(
-        "A node is under-used, but a pod on it may not be evicted: it has no controller, local "
-        "storage, a PodDisruptionBudget with no room, or an annotation against it."
-    ),
-    advice=(
-        "Give the pod a controller. If it may simply be evicted: `kubectl -n <pod-namespace> "
-        "annotate pod <pod> cluster-autoscaler.kubernetes.io/safe-to-evict=true`."
-    ),
-)
-def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:
-    if refused := period.facts.first(EvictionRefused):
-        node = drained_from(memory, refused.pod)
-        yield Problem(
-            "proven",
-            f"The drain of {node or 'a node'} [[fails|failed]] at pod {refused.pod}: "
-            f"{quoted(refused.reason)}.",
-            cite(refused),
-            subjects("pod", [refused.pod]),
-            Subject("node", node or ""),
-            advice=_UNBLOCKING["budget"] if "budget" in refused.reason else None,
-            recovered=recovery.node_is_gone,
-        )
-    for kept in memory.kept.values() if period.iteration else ():
-        yield Problem(
-            "proven",
-            f"Under-used node {kept.node} [[cannot|could not]] be removed: "
-            f"{quoted(kept.reason, 200)}.",
-            cite(kept, period.facts.first(StillKept)),
-            subjects("pod", [kept.pod]),
-            Subject("node", kept.node),
-            advice=_UNBLOCKING.get(kept.blocker),
-            harmless=kept.blocker == "no-room",
-            secondary=period.reached.stage < Stage.UNNEEDED,
         )

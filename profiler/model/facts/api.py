@@ -99,3 +99,4 @@ class Failed(Fact, frozen=True):
     fault: Fault
     group: str | None = None
     ends: bool = False  # it ends the iteration, or fails its scaling
+    node: str | None = None  # whose removal it fails

@@ -2,16 +2,119 @@
 
 from typing import Literal
 
-from profiler.model.facts.loop import Fact
+from profiler.model.facts.loop import Fact, PhaseBegan, Progress
 
 # Why a pod keeps its node. With `no-room` it could be evicted, but fits nowhere else.
-Blocker = Literal["budget", "annotation", "local-storage", "system", "no-room", "other"]
+Blocker = Literal[
+    "budget",
+    "annotation",
+    "local-storage",
+    "system",
+    "no-controller",
+    "controller-gone",
+    "too-few-replicas",
+    "no-room",
+    "other",
+]
+# Why a node is passed over. The autoscaler says so again in every iteration.
+Skip = Literal[
+    "min-size",
+    "resource-minimum",
+    "disabled",
+    "unready-disabled",
+    "deleting",
+    "on-completion",
+    "rollout",
+    "error",
+]
+# What starts a cooldown. With `pods`, it lasts for one iteration.
+CooldownCause = Literal["scale-up", "scale-down", "failure", "pods"]
+RemovalStep = Literal["tainted", "begun", "drained", "delayed", "accepted", "untainted"]
+
+
+class Utilization(Progress, frozen=True):
+    """How much of a node's fullest resource its pods request."""
+
+    node: str
+    resource: str
+    share: float
+    above_threshold: bool
+
+
+class Unneeded(Progress, frozen=True):
+    """A node's pods fit elsewhere, so it goes once its timer has run out."""
+
+    node: str
+    seconds: float | None = None  # for so long already
+
+
+class UnreadLines(Progress, frozen=True):
+    """Per-node lines, as they stand in the file, that follow this one within 0.1 s."""
+
+    text: str
 
 
 class Ungrouped(Fact, frozen=True):
     """A node belongs to no node group."""
 
     node: str
+
+
+class NodeSkipped(Fact, frozen=True):
+    """A node is no candidate for removal."""
+
+    node: str
+    why: Skip
+    detail: str = ""  # the group's minimum, the resources or the error
+
+
+class GroupCoolingDown(Fact, frozen=True):
+    """With --scale-down-delay-type-local, a group's nodes are not looked at."""
+
+    group: str
+    cause: CooldownCause
+    began: float | None
+
+
+class GroupKeptWhole(Fact, frozen=True):
+    """A group scales down only as a whole, and some of its nodes are needed."""
+
+    group: str
+
+
+class SimulationCut(Fact, frozen=True):
+    """Time ran out before every under-used node was looked at."""
+
+    count: int
+
+
+class PodUnplaced(Progress, frozen=True):
+    """A simulation found no node for a pod."""
+
+    pod: str
+
+
+class NodeKept(Fact, frozen=True):
+    """An under-used node cannot be removed. It is said once, and then only counted for a while."""
+
+    node: str
+    reason: str
+    pod: str | None = None  # some wordings leave out its namespace
+    blocker: Blocker = "other"
+
+
+class StillKept(Fact, frozen=True):
+    """Nodes that were found unremovable are not looked at again for a while."""
+
+    count: int = 0
+    seconds: float | None = None  # --unremovable-node-recheck-timeout
+
+
+class CooldownChecked(PhaseBegan, frozen=True):
+    """Whether nodes may be removed in this iteration."""
+
+    active: bool
+    began: tuple[tuple[CooldownCause, float], ...] = ()  # when each last happened, if it is active
 
 
 class NodeRemoved(Fact, frozen=True):
@@ -21,6 +124,21 @@ class NodeRemoved(Fact, frozen=True):
     pods: str = ""  # the names of those to be evicted, with commas between
 
 
+class RemovalAdvanced(Fact, frozen=True):
+    """A removal, which runs beside the loop, has come to this step."""
+
+    node: str
+    step: RemovalStep
+    pods: str = ""  # as in `NodeRemoved`
+
+
+class PodEvicted(Fact, frozen=True):
+    """A drain asks for a pod's eviction, or has been granted it and waits for the pod to end."""
+
+    pod: str
+    awaited: bool = False
+
+
 class EvictionRefused(Fact, frozen=True):
     """A drain could not evict a pod."""
 
@@ -28,14 +146,8 @@ class EvictionRefused(Fact, frozen=True):
     reason: str
 
 
-class NodeKept(Fact, frozen=True):
-    """An under-used node cannot be removed."""
+class RemovalFailed(Fact, frozen=True):
+    """A removal is given up, and the node stays."""
 
-    node: str
-    reason: str
-    pod: str | None = None
-    blocker: Blocker = "other"
-
-
-class StillKept(Fact, frozen=True):
-    """Nodes that were found unremovable are not looked at again for a while."""
+    node: str | None  # to 1.32, the line for an empty node does not name it
+    error: str

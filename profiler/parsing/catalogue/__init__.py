@@ -13,6 +13,7 @@ from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.errors import ERRORS
 from profiler.parsing.catalogue.events import EVENTS
 from profiler.parsing.catalogue.process import PROCESS, REQUESTS
+from profiler.parsing.catalogue.removals import REMOVALS
 from profiler.parsing.catalogue.scale_down import PER_NODE, SCALE_DOWN
 from profiler.parsing.catalogue.scale_up import SCALE_UP
 from profiler.parsing.catalogue.twin import filled, keys_of
@@ -21,7 +22,7 @@ from profiler.parsing.catalogue.wording import Wording
 from profiler.parsing.structured import Structured, read_structured
 
 # Where two rows match, the earlier wins.
-CATALOGUE = [*REQUESTS, *PROCESS, *EVENTS, *ERRORS, *SCALE_UP, *SCALE_DOWN]
+CATALOGUE = [*REQUESTS, *PROCESS, *REMOVALS, *EVENTS, *ERRORS, *SCALE_UP, *SCALE_DOWN]
 
 _TEMPLATES: dict[str, list[str]] = defaultdict(list)
 for _message, _template in TWINS:

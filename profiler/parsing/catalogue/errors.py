@@ -94,12 +94,6 @@ ERRORS = [
     *_ending("scale-up", Stage.SCALE_UP, "Failed to scale up:"),
     *_ending("scale-down", Stage.SCALE_DOWN, "Failed to scale down"),
     *rows(
-        failure("delete", ends=True),
-        "Scale-down: couldn't delete %*failed to delete nodes from group %s:",
-        "Scale-down: couldn't delete %*failed to delete ",
-        "Problem with empty node deletion: failed to delete ",
-    ),
-    *rows(
         failure("status"),
         "Failed to retrieve status configmap",
         "Failed to write status configmap",

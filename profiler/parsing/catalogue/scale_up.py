@@ -252,7 +252,7 @@ _ANYWHERE = _during(
         partial(scaling.PodIgnored, reason="it is waiting for a preemption"),
         "Pod %s will be scheduled after low ",
     ),
-    rows(Progress, "Releasing taint {Key:DeletionCandidate", "failed to find place for"),
+    rows(Progress, "Releasing taint {Key:DeletionCandidate"),
 )
 
 SCALE_UP = [

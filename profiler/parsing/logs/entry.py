@@ -17,3 +17,4 @@ class Entry(Struct, array_like=True, gc=False):
     stamp: str = ""  # text that may hold an outer timestamp
     replica: str = ""
     glued: bool = False  # it shared a JSON value or CSV cell with the entry before
+    unread: str = ""  # the lines after it that the fast path set aside

@@ -1,14 +1,14 @@
 """Fast ways through long logs: a block of bare klog at once, and chatter in any wrapper."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from profiler.parsing.catalogue import CHATTER
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.klog import SECOND
 from profiler.parsing.logs.prefixes import line_number_in
 
-# Chatter is left out only between two other lines of chatter in the same tenth of a second. The
+# Chatter is set aside only between two other lines of chatter in the same tenth of a second. The
 # first and the last of a run then still show when the phase began, each pause, and its end.
 _SAME_TENTH = rf"I\2\3[^\]]{{6,90}}+\] (?:{CHATTER}).*+\n"
 _LINE = re.compile(
@@ -28,6 +28,20 @@ def spare_chatter(lines: list[str]) -> list[bool]:
     tenths = [None, *(each[1] if each else None for each in found), None]
     neighbours = zip(tenths, tenths[1:], tenths[2:], strict=False)
     return [this is not None and before == this == after for before, this, after in neighbours]
+
+
+def read_wrapped(
+    lines: Iterable[tuple[int, str, bool]], read: Callable[[int, str], list[Entry]]
+) -> Iterator[Entry]:
+    """Takes each line with its number, and whether it is spare. Those go with the entry before."""
+    held: list[Entry] = []
+    for number, line, is_spare in lines:
+        if is_spare and held and held[-1].level:
+            held[-1].unread += f"{line}\n"
+        else:
+            yield from held
+            held = read(number, line)
+    yield from held
 
 
 def is_plain(block: str) -> bool:
@@ -57,5 +71,7 @@ def read_plain(
             if skipped.count(".go:") > (lines := skipped.count("\n")):
                 for place, line in enumerate(skipped.split("\n")[:-1], number + 1):
                     entries += other(place, line)
+            elif entries:
+                entries[-1].unread = skipped
             number += lines
     return entries, number

@@ -52,7 +52,14 @@ class Assembler:
             cut = self._follows_cut(entry, time) if entry.prefix or self._closed else False
             self._prefix = entry.prefix
             self._held = self._latest = LogRecord(
-                time, entry.level, entry.text, self._file, entry.line, entry.replica, cut
+                time,
+                entry.level,
+                entry.text,
+                self._file,
+                entry.line,
+                entry.replica,
+                cut,
+                entry.unread,
             )
 
     def flush(self) -> Iterator[LogRecord]:

@@ -122,11 +122,8 @@ class SavedLog:
         first, lines = self.lines + 1, self._lines_of(block)
         in_order = self._order in ("oldest first", "newest first")
         spare = fast.spare_chatter(lines) if in_order else repeat(False)
-        return (
-            entry
-            for number, line, is_spare in zip(count(first), lines, spare, strict=False)
-            if not is_spare or self._documents.is_open
-            for entry in self._documents.line(number, line)
+        return fast.read_wrapped(
+            zip(count(first), lines, spare, strict=False), self._documents.line
         )
 
     def _lines_of(self, block: str) -> list[str]:

@@ -1,0 +1,117 @@
+"""Tier 5: a node that is not needed stays."""
+
+from collections.abc import Iterable, Iterator
+
+from profiler.diagnosis import recovery
+from profiler.diagnosis.cause import Problem, Tier, cause, cite, first_named, subjects
+from profiler.diagnosis.kept_nodes import verdicts, wording
+from profiler.diagnosis.kept_nodes.options import Options
+from profiler.diagnosis.kept_nodes.verdict import Verdict
+from profiler.diagnosis.kept_nodes.verdicts import Scene
+from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.words import listed
+from profiler.model.facts.loop import Stage
+from profiler.model.report import AUTOSCALER, Subject
+from profiler.timeline.period import Period
+
+
+@cause(
+    "scale-down-failed",
+    Tier.KEEPS_FAILING,
+    "A node's removal [[fails|failed]]",
+    meaning=(
+        "It began to remove a node, and gave up: an eviction is refused, a pod does not end, or "
+        "the cloud keeps the instance. Each attempt may evict the node's other pods again."
+    ),
+    advice=(
+        "Fix what the error names. Each attempt has a trace: `ca-profiler search --kind "
+        "node-removal`."
+    ),
+    recovered=recovery.at_once,
+)
+def scale_down_failed(period: Period, memory: Memory) -> Iterator[Problem]:
+    if memory.kept.removals.failed:
+        scene = _scene(period, memory)
+        failed = (each for each in verdicts.of_failed_removals(scene) if each.why == "failed")
+        yield from (_failed_removal(each, period, scene) for each in failed)
+
+
+@cause(
+    "scale-down-blocked",
+    Tier.KEEPS_FAILING,
+    "An under-used node [[cannot|could not]] be removed",
+    meaning=(
+        "A node is under-used, but a pod on it may not be evicted: it has no controller, local "
+        "storage, a PodDisruptionBudget with no room, or an annotation against it. Or a cooldown "
+        "has kept the node for over three times its unneeded time."
+    ),
+    advice=(
+        "Each node has its own reason and its own fix: `ca-profiler explain PATH --node <node>`."
+    ),
+)
+def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:
+    state = memory.kept
+    if not (state.blocked or state.cooldown or state.removals.failed):
+        return
+    scene = _scene(period, memory)
+    for refused in verdicts.of_failed_removals(scene):
+        if refused.why == "budget":
+            yield _failed_removal(refused, period, scene)
+    if period.iteration is None:
+        return
+    for subject, kept in _by_what_to_fix(verdicts.of_blocked_nodes(scene)).items():
+        yield _blocked(kept, subject[0], period, scene)
+    if overdue := verdicts.of_long_cooldown(scene):
+        yield _blocked(sorted(overdue, key=lambda each: each.since), AUTOSCALER, period, scene)
+
+
+def _scene(period: Period, memory: Memory) -> Scene:
+    return Scene(period.end, memory.kept, period.cluster, Options(period.process))
+
+
+def _by_what_to_fix(kept: Iterable[Verdict]) -> dict[tuple[Subject, bool], list[Verdict]]:
+    """A node whose pods fit nowhere else is needed, and is told apart."""
+    groups: dict[tuple[Subject, bool], list[Verdict]] = {}
+    for each in kept:
+        subject = (
+            Subject("workload", each.workload) if each.workload else Subject("node", each.node)
+        )
+        groups.setdefault((subject, each.why == "no-room"), []).append(each)
+    return groups
+
+
+def _blocked(kept: list[Verdict], subject: Subject, period: Period, scene: Scene) -> Problem:
+    first, nodes = kept[0], [each.node for each in kept]
+    which = f"nodes {listed(nodes)}" if kept[1:] else f"node {first.node}"
+    example = f". On {first.node}," if kept[1:] else ":"
+    return Problem(
+        first.confidence,
+        f"Under-used {which} [[cannot|could not]] be removed{example} "
+        f"{wording.because(first, scene)}.",
+        cite(*first.evidence),
+        subjects("node", nodes) + subjects("pod", [each.pod for each in kept]),
+        subject,
+        advice=wording.advice(first, scene),
+        harmless=first.why == "no-room",
+        secondary=period.reached.stage < Stage.UNNEEDED,
+    )
+
+
+def _failed_removal(failed: Verdict, period: Period, scene: Scene) -> Problem:
+    """It holds between the attempts too, which run beside the loop."""
+    which = f"Node {failed.node}" if failed.node else "An empty node"
+    again = (
+        f" That [[has happened|happened]] {failed.attempts} times." if failed.attempts > 1 else ""
+    )
+    return Problem(
+        failed.confidence,
+        f"{which} [[stays|stayed]]: {wording.because(failed, scene)}.{again}",
+        cite(*failed.evidence[-3:]),
+        subjects("pod", [failed.pod]) + subjects("node-group", [failed.group]),
+        first_named("node", failed.node),
+        advice=wording.advice(failed, scene),
+        harmless=wording.was_called_off(failed),
+        span=(failed.since, max(period.end, failed.since)),
+        trace_id=failed.trace_id,
+        recovered=recovery.at_once,
+    )

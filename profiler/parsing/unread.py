@@ -1,0 +1,36 @@
+"""Reads the per-node lines that the fast path set aside, as far as a question needs them."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from profiler.model.facts.loop import Fact
+from profiler.model.facts.scale_down import UnreadLines
+from profiler.parsing.logs.parser import LogParser
+from profiler.parsing.reader import FactReader
+
+_IN_USE = re.compile(
+    r"Node (?:([^\s\"]++) (?:unremovable: |is not suitable for removal - )"
+    r"|unremovable: .*?\bnode\\?\"?[=:]\\?\"([^\"\\]+))"
+)
+
+
+def nodes_in_use(unread: Iterable[UnreadLines]) -> list[str]:
+    """This is asked in every iteration, so it makes no facts."""
+    texts = (each.text for each in unread if "unremovable" in each.text or "too big" in each.text)
+    return [printf or structured for text in texts for printf, structured in _IN_USE.findall(text)]
+
+
+def facts_in(unread: Iterable[UnreadLines], *words: str) -> Iterator[Fact]:
+    """What the plain parser makes of the lines that have one of these words, or of all."""
+    reader, wanted = FactReader(), re.compile("|".join(map(re.escape, words))).search
+    for each in unread:
+        at, second = each.at, math.floor(each.at.time)
+        parser = LogParser(now=at.time, file=at.file)
+        for number, line in enumerate(each.text.splitlines(), (at.line or 0) + 1):
+            for record in [*parser.feed([line]), *parser.flush()] if wanted(line) else ():
+                # The line before them was dated with the whole log in view.
+                time = second + round(record.time % 1, 6)
+                yield from reader.facts(replace(record, time=time, line=number))
