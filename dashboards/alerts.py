@@ -53,7 +53,8 @@ def rules() -> dict[str, object]:
 
 
 def _tier(tier: int, *but: str) -> list[str]:
-    return [cause.id for cause in CAUSES.values() if cause.tier == tier and cause.id not in but]
+    causes = (each for each in CAUSES.values() if each.tier == tier and not each.often_meant)
+    return [cause.id for cause in causes if cause.id not in but]
 
 
 def _findings(causes: Sequence[str]) -> str:

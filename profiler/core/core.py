@@ -11,10 +11,9 @@ from profiler.core.reorder import ReorderBuffer
 from profiler.diagnosis.diagnoser import Diagnosis, diagnose
 from profiler.diagnosis.history import History, Present
 from profiler.diagnosis.now import now_of
-from profiler.diagnosis.pod import PodState
 from profiler.diagnosis.report import build_report, build_status
 from profiler.diagnosis.totals import PeriodRecord, record_of
-from profiler.diagnosis.unread import report_with_doubt, with_doubt
+from profiler.diagnosis.unread import report_with_doubt, status_with_doubt, with_doubt
 from profiler.model import observations as seen_as
 from profiler.model.figures import Evidence
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
@@ -62,7 +61,7 @@ class Core:
         self._buffer = ReorderBuffer()
         self._reader = FactReader()
         self._timeline = Timeline(settings)
-        self._diagnosis = Diagnosis(pod=PodState(settings.pod) if settings.pod else None)
+        self._diagnosis = Diagnosis()
         self._records = Records(settings.keep_iterations)
         self._node_adds: deque[NodeAdd] = deque(maxlen=settings.keep_iterations)
         self._finding_traces = FindingTraces()
@@ -110,7 +109,8 @@ class Core:
         return with_doubt(now_of(self._present(diagnosis, period)), self._reader.unread)
 
     def status(self) -> Status:
-        return build_status(self.history())
+        status = build_status(self.history())
+        return status_with_doubt(status, self._reader.unread)
 
     def report(self, read: Input = Input()) -> Report:
         return report_with_doubt(build_report(self.history(), read), self._reader.unread)
@@ -126,7 +126,7 @@ class Core:
             signal_states=dict(self._signal_states),
             latest=self._latest,
             clock_stepped_back=self._timeline.clock_stepped_back,
-            slow_seconds=self._settings.slow_seconds,
+            settings=self._settings,
         )
 
     def _release(self, until: float) -> list[Sealed]:

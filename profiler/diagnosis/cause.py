@@ -94,6 +94,7 @@ class Cause(NamedTuple):
     changes_size: bool  # of the cluster, so the iteration was not idle
     last_resort: bool  # it counts only where no other problem quotes its error
     may_come_first: bool  # as a symptom it can begin before its cause shows
+    often_meant: bool  # so it leads only when nothing else is wrong, and raises no alert
     usual_seconds: float  # for so long it is a part of normal running
 
     @property
@@ -124,6 +125,7 @@ def cause(
     changes_size: bool = False,
     last_resort: bool = False,
     may_come_first: bool = False,
+    often_meant: bool = False,
     usual_seconds: float = 0.0,
 ) -> Callable[[Rule], Cause]:
     """Turns the rule that it decorates into a cause."""
@@ -143,6 +145,7 @@ def cause(
         changes_size,
         last_resort,
         may_come_first,
+        often_meant,
         usual_seconds,
     )
 

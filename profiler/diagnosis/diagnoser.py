@@ -11,9 +11,8 @@ from profiler.diagnosis.cause import Cause, Match, Tier
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.finding_state import Findings
 from profiler.diagnosis.findings import fit_to_show
-from profiler.diagnosis.memory import Memory, fits_while_filtering, remember
-from profiler.diagnosis.pending_pods import pending_count, pending_pods
-from profiler.diagnosis.pod import PodState, pod_with_period
+from profiler.diagnosis.memory import Memory, remember
+from profiler.diagnosis.pending_pods import fits_while_filtering, pending_count, pending_pods
 from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end
 from profiler.diagnosis.words import in_tense
 from profiler.model.facts import scaling
@@ -23,7 +22,7 @@ from profiler.timeline.node_add import MOST_PODS
 from profiler.timeline.period import Period
 from profiler.timeline.process_log import ProcessLog
 
-_PROBLEMS = [cause for cause in CAUSES.values() if cause.tier.is_problem]
+_PROBLEMS = sorted((c for c in CAUSES.values() if c.tier.is_problem), key=lambda c: c.often_meant)
 _ACTIONS = [cause for cause in CAUSES.values() if cause.is_action]
 _OTHERWISE = [c for c in CAUSES.values() if not c.tier.is_problem and not c.is_action]
 _MOST_PROBLEMS = 100  # of one cause in one period; nobody reads further, and each is a finding
@@ -38,7 +37,6 @@ class Diagnosis(Struct, frozen=True):
     clear_since: float | None = None  # since when no problem has been open
     pending_pods: int | None = None  # in the latest iteration
     last_complete: float | None = None  # the end of the last that did not end early, stall or die
-    pod: PodState | None = None  # that of `--pod`
     process_log: ProcessLog = ProcessLog()
 
 
@@ -69,7 +67,6 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
         clear_since=None if troubled else _clear_since(before, period, problems),
         pending_pods=pending if telling else before.pending_pods,
         last_complete=period.end if complete else before.last_complete,
-        pod=pod_with_period(before.pod, period, gravest) if before.pod and gravest else before.pod,
         process_log=process_log.with_period(before.process_log, period),
     )
     if not (gravest and period.iteration and period.trace_id):
@@ -126,7 +123,11 @@ def _what_it_did(period: Period, memory: Memory, problems: list[Match]) -> list[
 
 def _gravest(problems: list[Match], did: list[Match]) -> Match | None:
     """Something that keeps failing in the background yields to what the loop did for the pods."""
-    if problems and problems[0].cause.tier < Tier.KEEPS_FAILING:
+    if (
+        problems
+        and problems[0].cause.tier < Tier.KEEPS_FAILING
+        and not problems[0].cause.often_meant
+    ):
         return problems[0]
     acted = bool(did) and did[0].cause.is_action
     return next(iter(did if acted or not problems else problems), None)

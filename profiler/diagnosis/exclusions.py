@@ -61,7 +61,7 @@ def _qps_limit(
 ) -> RuledOut | BlindSpot:
     """`ran` is false if the loop is known never to have started, and `unexplained` is true if some
     iteration was slow for no known reason."""
-    present, slow_seconds = history.present, history.slow_seconds
+    present, slow_seconds = history.present, history.settings.slow_seconds
     setting, _ = limiter.setting_of(present.process, present.diagnosis.memory.throttled)
     interval = present.process.scan_interval
     quick = totals.timed > 0 and totals.longest < slow_seconds

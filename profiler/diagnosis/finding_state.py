@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from profiler.diagnosis.cause import MOST_SUBJECTS, Cause, Match, Problem, Tier
 from profiler.diagnosis.memory import Memory
-from profiler.model.report import Confidence, Subject
+from profiler.model.figures import TRUST
+from profiler.model.report import Subject
 from profiler.timeline.period import Period
 from profiler.timeline.process import ProcessView
 
 # Twice the autoscaler's usual timers, so that a backoff or a recheck does not split a finding.
 NEW_AFTER_SECONDS = 600.0
 MOST_FINDINGS = 500  # recent ones, and as many past ones
-_TRUST: list[Confidence] = ["possible", "likely", "proven"]
 
 Key = tuple[str, Subject, bool]  # the cause's id, the subject, and whether it is harmless
 
@@ -142,7 +142,7 @@ def _extended(
 
 
 def _worth(problem: Problem, weight: float) -> tuple[int, bool, float]:
-    return _TRUST.index(problem.confidence), bool(problem.affected), weight
+    return TRUST.index(problem.confidence), bool(problem.affected), weight
 
 
 def _joined(old: tuple[Subject, ...], new: tuple[Subject, ...]) -> tuple[Subject, ...]:

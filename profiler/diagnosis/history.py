@@ -9,6 +9,7 @@ from profiler.diagnosis.finding_state import Key
 from profiler.diagnosis.totals import PeriodRecord
 from profiler.model.figures import Evidence
 from profiler.model.observations import Signal, SignalState
+from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.timeline.cluster import ClusterView
 from profiler.timeline.period import Silence
@@ -37,4 +38,4 @@ class History(Struct, frozen=True, kw_only=True):
     signal_states: Mapping[Signal, SignalState]  # of the live sources
     latest: Evidence | None  # the last thing that any signal said
     clock_stepped_back: float | None
-    slow_seconds: float
+    settings: Settings

@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from profiler.diagnosis import throttled
 from profiler.diagnosis.kept_nodes import state as kept_state
 from profiler.diagnosis.kept_nodes.state import KeptState
+from profiler.diagnosis.pending_pods import fits_while_filtering
 from profiler.diagnosis.throttled import Throttled
+from profiler.diagnosis.workloads.recall import Recall, recall_with
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped
-from profiler.model.facts.loop import Fact, PhaseBegan, Stage
+from profiler.model.facts.groups import LaunchFailed
+from profiler.model.facts.loop import Fact, Stage
 from profiler.timeline.calls import is_the_loops
 from profiler.timeline.period import Period
 
@@ -57,8 +60,10 @@ class Memory(Struct, frozen=True):
     setbacks: Mapping[str, Setback] = {}  # by group
     backoffs: Mapping[str, scaling.BackedOff] = {}
     kept: KeptState = KeptState()
+    pods: Recall = Recall()
     lease_error: Failed | None = None
     no_groups: scaling.NoGroups | None = None
+    tags: scaling.DiscoveryTags | None = None
     unregistered: scaling.Unregistered | None = None  # the last, since the last scale-up
     starting: tuple[scaling.NodeStarting, ...] = ()  # as the last iteration that named any did
     resized: scaling.Resized | None = None
@@ -73,6 +78,8 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         memory = Memory(period.process.number, kept=memory.kept)
     if (kept := kept_state.with_period(memory.kept, period)) is not memory.kept:
         memory = replace(memory, kept=kept)
+    if (pods := recall_with(memory.pods, period)) is not memory.pods:
+        memory = replace(memory, pods=pods)
     if (
         limiter := throttled.with_period(memory.throttled, period, pending)
     ) is not memory.throttled:
@@ -86,6 +93,8 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         )
     if no_groups := facts.first(scaling.NoGroups):
         memory = replace(memory, no_groups=no_groups)
+    if tags := facts.first(scaling.DiscoveryTags):
+        memory = replace(memory, tags=tags)
     if period.iteration is None:
         return memory
     resized = facts.first(scaling.Resized)
@@ -108,20 +117,23 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
     )
 
 
-def fits_while_filtering(period: Period) -> list[scaling.PodFits]:
-    """Scale-down's simulation moves pods in the same words."""
-    fits = period.facts.of(scaling.PodFits)
-    if not fits:
-        return []
-    counts = period.facts.of(scaling.SomeFit)
-    if counts and all(fit.count == 0 for fit in counts):
-        return []
-    later: list[Fact] = [*period.facts.of(scaling.NonePending), *counts[-1:]]
-    later += [began for began in period.facts.of(PhaseBegan) if began.stage != Stage.FILTER]
-    if not later:
-        return list(fits) if period.reached.stage <= Stage.SCALE_UP else []
-    until = min(fact.at.time for fact in later)
-    return [fit for fit in fits if fit.at.time <= until]
+def timed_out(memory: Memory, group: str) -> bool:
+    setback = memory.setbacks.get(group)
+    return setback is not None and isinstance(setback.fact, scaling.TimedOut)
+
+
+def cloud_error(memory: Memory, group: str, shown: Fact | None) -> str:
+    """Why a group's scale-up failed, in the cloud's own words where any signal has them."""
+    if isinstance(launch := memory.pods.notes.get((LaunchFailed, group)), LaunchFailed):
+        return launch.error
+    setback, backoff = memory.setbacks.get(group), memory.backoffs.get(group)
+    for fact in (setback.fact if setback else None, shown):
+        match fact:
+            case scaling.InstancesFailed(reason=said) | scaling.GroupSkipped(reason=said) if said:
+                return said
+            case Failed(error=error):
+                return error
+    return backoff.code if backoff else ""
 
 
 def drained_from(memory: Memory, pod: str) -> str | None:

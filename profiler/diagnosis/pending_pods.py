@@ -1,24 +1,17 @@
-"""Which pods wait in a period, and what keeps each node group from helping them."""
+"""Which pods wait in a period, and whether the iteration left them without nodes."""
 
-import re
-
-from profiler.diagnosis.memory import Memory, fits_while_filtering
 from profiler.diagnosis.progress import gauges
 from profiler.diagnosis.words import count, listed
 from profiler.model.facts import scaling
-from profiler.model.facts.loop import Stage
-from profiler.model.figures import Evidence
+from profiler.model.facts.loop import Fact, PhaseBegan, Stage
+from profiler.model.placement import inferred_owner
 from profiler.model.report import Subject
 from profiler.timeline.period import Period
-
-# What controllers append to a workload's name: a template's hash and a random word, in
-# Kubernetes's alphabet without vowels, or an ordinal.
-_POD_SUFFIX = re.compile(r"(?:-[b-df-hj-np-tv-xz24-9]{6,10})?-[b-df-hj-np-tv-xz24-9]{5}$|-\d+$")
 
 
 def workload_of(pod: str) -> Subject:
     """As far as the pod's name tells."""
-    return Subject("workload", _POD_SUFFIX.sub("", pod))
+    return Subject("workload", inferred_owner(pod).name)
 
 
 def pending_pods(period: Period) -> list[str]:
@@ -97,55 +90,20 @@ def left_without_nodes(period: Period) -> bool:
     return tried and scrape.nodes_requested == period.scrapes.around[0].nodes_requested
 
 
-def obstacles(period: Period, obstacle: scaling.Obstacle) -> list[scaling.GroupSkipped]:
-    """The groups that this kept from helping, from the log or else from Events and the status."""
-    if not left_without_nodes(period):
+def fits_while_filtering(period: Period) -> list[scaling.PodFits]:
+    """Scale-down's simulation moves pods in the same words."""
+    fits = period.facts.of(scaling.PodFits)
+    if not fits:
         return []
-    logged = period.facts.of(scaling.GroupSkipped)
-    if found := [skipped for skipped in logged if skipped.obstacle == obstacle]:
-        return found
-    if period.reached.start_line and logged:
+    counts = period.facts.of(scaling.SomeFit)
+    if counts and all(fit.count == 0 for fit in counts):
         return []
-    pending = set(pending_pods(period))
-    refusals = [
-        refusal
-        for refusal in period.cluster.not_triggered.values()
-        if obstacle in refusal.obstacles and refusal.pod in pending
-        if not logged or obstacle in ("max-size", "limit")  # only these are logged at --v=4 alone
-    ]
-    groups = [
-        group
-        for group in period.cluster.groups
-        if {
-            "max-size": group.full,
-            "backoff": group.backed_off,
-            "unhealthy": not group.healthy,
-        }.get(obstacle)
-    ]
-    if refusals:
-        told = refusals[-1]
-        names = [group.name for group in groups] or [""]
-        return [
-            scaling.GroupSkipped(told.at, name, obstacle, told.reason, told.pod) for name in names
-        ]
-    if (
-        period.cluster.status
-        and not logged
-        and not any(pod in period.cluster.not_triggered for pod in pending)
-    ):
-        at = period.cluster.status.at
-        return [
-            scaling.GroupSkipped(
-                Evidence(
-                    "objects", at.time, f"the status ConfigMap shows {obstacle} for {group.name}"
-                ),
-                group.name,
-                obstacle,
-                group.error,
-            )
-            for group in groups
-        ]
-    return []
+    later: list[Fact] = [*period.facts.of(scaling.NonePending), *counts[-1:]]
+    later += [began for began in period.facts.of(PhaseBegan) if began.stage != Stage.FILTER]
+    if not later:
+        return list(fits) if period.reached.stage <= Stage.SCALE_UP else []
+    until = min(fact.at.time for fact in later)
+    return [fit for fit in fits if fit.at.time <= until]
 
 
 def groups_in_words(names: list[str]) -> str:
@@ -153,8 +111,3 @@ def groups_in_words(names: list[str]) -> str:
     if not known:
         return "a node group"
     return f"node group{'s' if len(known) > 1 else ''} {listed(known)}"
-
-
-def timed_out(memory: Memory, group: str) -> bool:
-    setback = memory.setbacks.get(group)
-    return setback is not None and isinstance(setback.fact, scaling.TimedOut)

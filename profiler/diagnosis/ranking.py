@@ -21,6 +21,7 @@ class _Band(IntEnum):
     PROBLEM = auto()
     BRIEF_PROBLEM = auto()  # beside the longest
     SYMPTOM = auto()
+    OFTEN_MEANT = auto()
     PODS_UNEXPLAINED = auto()  # they wait now, and "nothing to do" would mislead
     NORMAL = auto()
     PASSING_NORMAL = auto()
@@ -31,7 +32,7 @@ class _Band(IntEnum):
 
 def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
     """By band. Within one, problems go by tier and then length, and the normal by their order."""
-    problems = [each for each in states if each.is_serious]
+    problems = [each for each in states if each.is_serious and not each.cause.often_meant]
     symptoms = [each for each in problems if _is_symptom(each, problems)]
     absorbed = set(map(id, symptoms))
     roots = [each for each in problems if id(each) not in absorbed] or problems
@@ -43,6 +44,8 @@ def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
         if id(state) in seconds:
             brief = seconds[id(state)] < longest / _MUCH_LONGER
             return _Band.BRIEF_PROBLEM if brief else _Band.PROBLEM
+        if state.cause.often_meant:
+            return _Band.OFTEN_MEANT
         if state.cause.tier.is_problem:
             return _Band.HARMLESS if state.problem.harmless else _Band.SYMPTOM
         if state.cause.tier is Tier.UNKNOWN:
@@ -66,6 +69,7 @@ def by_gravity(problems: Sequence[FindingState]) -> list[FindingState]:
     return sorted(
         problems,
         key=lambda each: (
+            each.cause.often_meant,
             _is_symptom(each, problems),
             each.cause.tier,
             -each.end,

@@ -13,10 +13,11 @@ from profiler.diagnosis.history import History, Present
 from profiler.diagnosis.kept_nodes.answers import kept_nodes
 from profiler.diagnosis.node_add_stats import node_add_stats
 from profiler.diagnosis.now import as_shown, episode_of, now_of, open_problems
-from profiler.diagnosis.pod import pod_answer
 from profiler.diagnosis.ranking import by_importance
 from profiler.diagnosis.totals import Totals, totals_of
 from profiler.diagnosis.words import clock
+from profiler.diagnosis.workloads.asked import pod_answer, workload_answer
+from profiler.diagnosis.workloads.listing import workloads_of
 from profiler.model.figures import Figure
 from profiler.model.report import Autoscaler, Finding, Input, Report, Status, Throttling
 from profiler.model.timeline import NodeAdd
@@ -26,7 +27,7 @@ _OLDEST, _NEWEST = (1, 13), (1, 36)
 
 def build_report(history: History, read: Input) -> Report:
     present, totals = history.present, totals_of(history.records)
-    findings, pod = _findings(history), present.diagnosis.pod
+    findings, pod, workload = _findings(history), history.settings.pod, history.settings.workload
     ruled_out, blind_spots = exclusions.exclusions(history, totals, findings)
     node_adds = tuple(sorted(history.node_adds, key=_as_they_came))
     return Report(
@@ -47,9 +48,9 @@ def build_report(history: History, read: Input) -> Report:
         node_add_stats=node_add_stats(node_adds),
         changes=changes_of(present.diagnosis.process_log.processes),
         processes=distinct(present.diagnosis.process_log.processes),
-        pod=pod_answer(pod, present.cluster, present.process, node_adds, findings[0])
-        if pod
-        else None,
+        workloads=workloads_of(present),
+        pod=pod_answer(pod, present, node_adds, findings) if pod else None,
+        workload=workload_answer(workload, present, findings) if workload else None,
     )
 
 
@@ -73,6 +74,7 @@ def build_status(history: History) -> Status:
         node_adds=tuple(add for add in history.node_adds if _is_in_flight(add, present.time)),
         signals=dict.fromkeys(history.signals_seen, True) | {name: s.up for name, s in states},
         now=now,
+        workloads=workloads_of(present),
         kept_nodes=kept_nodes(present),
         changes=changes_of(diagnosis.process_log.processes),
     )

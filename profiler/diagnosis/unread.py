@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.words import listed, quoted
-from profiler.model.report import Finding, Now, Report
+from profiler.model.report import Finding, Now, Report, Status
 from profiler.model.unread import Unread
 from profiler.model.workloads import Workload
 
@@ -36,3 +36,8 @@ def report_with_doubt(report: Report, unread: Unread | None) -> Report:
         workloads=tuple(with_doubt(each, unread) for each in report.workloads),
         notes=(note, *report.notes),
     )
+
+
+def status_with_doubt(status: Status, unread: Unread | None) -> Status:
+    workloads = tuple(with_doubt(each, unread) for each in status.workloads)
+    return replace(status, now=status.now and with_doubt(status.now, unread), workloads=workloads)

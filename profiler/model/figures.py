@@ -8,6 +8,7 @@ from profiler.model.observations import Signal
 
 Basis = Literal["measured", "inferred", "lower-bound"]
 Confidence = Literal["proven", "likely", "possible"]
+TRUST: tuple[Confidence, ...] = ("possible", "likely", "proven")  # the least first
 
 
 class Figure(Struct, frozen=True, gc=False):

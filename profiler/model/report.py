@@ -155,6 +155,7 @@ class Report(Struct, frozen=True, kw_only=True):
     iterations: tuple[IterationRow, ...]
     node_adds: tuple[NodeAdd, ...]
     pod: PodAnswer | None = None
+    workload: Workload | None = None  # the one that was asked about, whether or not it waits
     workloads: tuple[Workload, ...] = ()  # those that wait now, gravest first
     kept_nodes: tuple[KeptNode, ...] = ()  # as of now, gravest first
     changes: tuple[Change, ...] = ()  # oldest first

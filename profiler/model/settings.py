@@ -10,4 +10,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     stall_seconds: float = 60.0  # and stalled after so long with no progress
     keep_iterations: int | None = None  # rows kept for the report; None keeps all
     pod: str | None = None  # NS/NAME of a pod to answer for
+    workload: str | None = None  # the same, of a workload
     ordered: bool = True  # observations come in time order; if not, they wait for a Tick

@@ -19,7 +19,10 @@ _NO_ANSWER = (
 _KINDS: list[tuple[FaultKind, str]] = [
     ("lost-lease", r"^lost master|leader ?election lost"),
     ("cluster-limit", r"max node total count|[Mm]ax total nodes"),
-    ("group-limit", r"size increase too large|is above the maximum|exceeds? max(?:imum)? size"),
+    (
+        "group-limit",
+        r"size increase (?:is )?too large|is above the maximum|exceeds? max(?:imum)? size",
+    ),
     ("server-throttled", r"the server has received too many requests|Too many requests, please"),
     ("unreachable", rf"{_KUBERNETES_URL}.{{0,600}}?(?:{_NO_ANSWER})"),
     (
@@ -47,6 +50,7 @@ _KINDS: list[tuple[FaultKind, str]] = [
         r"Insufficient\w*Capacity|OutOfResource|RESOURCE_POOL_EXHAUSTED|QUOTA_EXCEEDED|STOCKOUT"
         r"|(?:Quota|[a-z]Limit|Count)Exceeded|[Qq]uota.{0,60}exceeded|exceeding approved"
         r"|AllocationFailed|SkuNotAvailable|resource_unavailable|resource_limit_exceeded"
+        r"|placement_error"
         r"|[Oo]ut of (?:host )?capacity|no capacity",
     ),
     ("cache-sync", r"[Cc]aches? (?:to )?sync|sync(?:ing)? caches?"),
@@ -76,7 +80,7 @@ _RESOURCE: dict[FaultKind, re.Pattern[str]] = {
 _PROVIDERS_OWN = re.compile(
     r"(?i)node ?(?:pool|group)|instance|cloud|authenticate|unauthorized|token"
 )
-_PROVIDER_ID = re.compile(r"(?i)wrong id: expected format|provider ?id")
+_PROVIDER_ID = re.compile(r"(?i)wrong id: expected format|provider ?id|unable to find node \S+ in")
 _OBJECT = re.compile(r'([a-z][\w.]+) "([^"]+)"')
 
 

@@ -1,7 +1,7 @@
 """One colour for each cause, the same in the terminal, the HTML report and Grafana.
 
 A tier is a family of hues. All are of middle lightness, so they show on white and on black.
-Forty colours cannot be told apart by eye, so every use also names the cause.
+So many colours cannot be told apart by eye, so every use also names the cause.
 """
 
 COLOURS = {
@@ -34,6 +34,10 @@ COLOURS = {
     "resource-limit": "#8097f5",
     "no-fit": "#2d6ac1",
     "scheduler-disagrees": "#7b7ccc",
+    "template-mismatch": "#9a5fd6",
+    "scale-up-undone": "#1f93e0",
+    "group-ignored": "#5b6bb0",
+    "pods-ignored": "#9c93c9",
     # 4. Iterations are slow: oranges and ambers.
     "client-throttled": "#ed7b06",
     "server-throttled": "#c65802",
@@ -45,6 +49,7 @@ COLOURS = {
     # 5. Something keeps failing: olives.
     "retry-loop": "#968808",
     "pod-waiting": "#a1a716",
+    "expander-misconfigured": "#8c9455",
     "scale-down-failed": "#5c5a00",
     "scale-down-blocked": "#746f1e",
     # 6. Normal: quiet greens, teals and slate.

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from profiler.model.facts.cluster import GroupStatus, NodeSeen, PodSeen, StatusWritten
-from profiler.model.facts.scaling import NotTriggerScaleUp
+from profiler.model.facts.groups import GroupEvent
+from profiler.model.facts.scaling import NotTriggerScaleUp, Triggered
+from profiler.model.placement import Offer
 
-_MOST_EVENTS = 2000  # pods whose NotTriggerScaleUp is kept; their replicas say the same
+_MOST_EVENTS = 2000  # pods whose Events are kept; their replicas' say the same
 _MOST_CHANGES = 20_000  # that can be undone; more than that do not come during one iteration
 _STAMP_SECONDS = 1.0  # the API's times are rounded down to a second
 
@@ -30,8 +32,12 @@ class ClusterView(Struct, frozen=True, kw_only=True):
     nodes: Mapping[str, NodeSeen] = {}
     unschedulable: Mapping[str, PodSeen] = {}
     starting: Mapping[str, PodSeen] = {}  # bound to a node, and not yet running
+    unmarked: Mapping[str, PodSeen] = {}  # with no node, and not marked Unschedulable
+    sample_nodes: tuple[NodeSeen, ...] = ()  # the newest of each set of like nodes, as of now
     # An iteration publishes these as it ends, so they are the latest, whatever the moment.
     not_triggered: Mapping[str, NotTriggerScaleUp] = {}
+    triggered: Mapping[str, Triggered] = {}
+    group_events: Mapping[str, GroupEvent] = {}  # the latest of each group
     status: StatusWritten | None = None
     asked_about: PodSeen | None = None  # the pod of `--pod`, even once it runs
 
@@ -50,6 +56,38 @@ class _Change(NamedTuple):
     held_since: float | None  # by the object's own stamps, if it is new to us
 
 
+class _LikeNodes:
+    """Nodes that offer the same and seem to be of one group, so one check does for all."""
+
+    def __init__(self) -> None:
+        self._sets: dict[tuple[str | None, str, Offer | None], dict[str, NodeSeen]] = {}
+        self._samples: tuple[NodeSeen, ...] | None = ()
+
+    @property
+    def samples(self) -> tuple[NodeSeen, ...]:
+        if self._samples is None:
+            self._samples = tuple(
+                max(nodes.values(), key=lambda node: node.created or 0.0)
+                for nodes in self._sets.values()
+            )
+        return self._samples
+
+    def replace(self, before: NodeSeen | None, node: NodeSeen) -> None:
+        """A node that is not ready may not yet have all its labels and resources."""
+        self._samples = None
+        if before and (like := self._sets.get(key := self._key(before))):
+            like.pop(before.name, None)
+            if not like:
+                del self._sets[key]
+        if node.ready_since and not node.gone:
+            self._sets.setdefault(self._key(node), {})[node.name] = node
+
+    @staticmethod
+    def _key(node: NodeSeen) -> tuple[str | None, str, Offer | None]:
+        by_address = node.name.startswith("ip-")
+        return node.pool, "" if by_address else node.name.rpartition("-")[0], node.offer
+
+
 class ClusterTracker:
     """Follows the watches. An iteration is diagnosed seconds after it ran, so this can go back."""
 
@@ -57,7 +95,11 @@ class ClusterTracker:
         self.nodes: dict[str, NodeSeen] = {}
         self.unschedulable: dict[str, PodSeen] = {}
         self._starting: dict[str, PodSeen] = {}
+        self._unmarked: dict[str, PodSeen] = {}
+        self._like_nodes = _LikeNodes()
         self._not_triggered: dict[str, NotTriggerScaleUp] = {}
+        self._triggered: dict[str, Triggered] = {}
+        self._group_events: dict[str, GroupEvent] = {}
         self._status: StatusWritten | None = None
         self._asked_about = asked_about
         self._asked_pod: PodSeen | None = None
@@ -87,6 +129,7 @@ class ClusterTracker:
         self._status, self._unchanged = status, None
 
     def note_node(self, node: NodeSeen) -> None:
+        self._like_nodes.replace(self.nodes.get(node.name), node)
         self._put("nodes", self.nodes, node, keep=not node.gone, since=node.created)
 
     def note_pod(self, pod: PodSeen) -> None:
@@ -96,15 +139,24 @@ class ClusterTracker:
         self._put(
             "starting", self._starting, pod, keep=waits and bool(pod.node), since=pod.scheduled
         )
+        unmarked = waits and not pod.node and since is None
+        self._put("unmarked", self._unmarked, pod, keep=unmarked, since=pod.created)
         if pod.node or pod.gone:
             self._not_triggered.pop(pod.name, None)
+            self._triggered.pop(pod.name, None)
         if pod.name == self._asked_about:
             self._asked_pod = pod
 
-    def note_event(self, event: NotTriggerScaleUp) -> None:
-        events, self._unchanged = self._not_triggered, None
-        events.pop(event.pod, None)
-        events[event.pod] = event
+    def note_event(self, event: NotTriggerScaleUp | Triggered | GroupEvent) -> None:
+        """A list gives Events in any order, so the one that was sent last is kept."""
+        events: dict[str, Any]
+        if isinstance(event, GroupEvent):
+            events, name = self._group_events, event.group
+        else:
+            events = self._triggered if isinstance(event, Triggered) else self._not_triggered
+            name = event.pod
+        known, self._unchanged = events.pop(name, event), None
+        events[name] = known if known.sent > event.sent else event
         if len(events) > _MOST_EVENTS:
             del events[next(iter(events))]
 
@@ -132,6 +184,7 @@ class ClusterTracker:
             "nodes": dict(self.nodes),
             "unschedulable": dict(self.unschedulable),
             "starting": dict(self._starting),
+            "unmarked": dict(self._unmarked),
         }
         for change in reversed(self._changes):
             if change.time <= time:
@@ -143,6 +196,9 @@ class ClusterTracker:
         return ClusterView(
             watched=self._has_objects and self._watches_up,
             not_triggered=dict(self._not_triggered),
+            triggered=dict(self._triggered),
+            group_events=dict(self._group_events),
+            sample_nodes=self._like_nodes.samples,
             status=self._status,
             asked_about=self._asked_pod,
             **tables,

@@ -8,6 +8,7 @@ from profiler.model.facts import process as told
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped, Waited
 from profiler.model.facts.cluster import NodeSeen, PodSeen, StatusWritten
+from profiler.model.facts.groups import GroupEvent
 from profiler.model.facts.loop import (
     Fact,
     LinesMissing,
@@ -49,7 +50,7 @@ _ABOUT_THE_PROCESS = frozenset(
 # These change what we know of the surroundings. Most belong to no period.
 _ABOUT_THE_SURROUNDINGS = frozenset(
     {NodeSeen, PodSeen, told.Following, told.Managed, told.SignalChanged, told.ReplicaSeen}
-    | {told.Exited, scaling.NotTriggerScaleUp, StatusWritten}
+    | {told.Exited, scaling.NotTriggerScaleUp, scaling.Triggered, GroupEvent, StatusWritten}
 )
 
 _MOST_FACTS = 50_000  # of one period; about 20 MB
@@ -140,7 +141,7 @@ class Timeline:
             case PodSeen():
                 self._node_adds.note_pod(fact)
                 self._cluster.note_pod(fact)
-            case scaling.NotTriggerScaleUp():
+            case scaling.NotTriggerScaleUp() | scaling.Triggered() | GroupEvent():
                 self._cluster.note_event(fact)
                 return True
             case StatusWritten():

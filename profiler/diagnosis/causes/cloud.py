@@ -2,20 +2,31 @@
 
 from collections.abc import Iterator
 
-from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, first_named, subjects
+from profiler.diagnosis.cause import (
+    AKS_PROFILE,
+    AKS_REQUEST,
+    Problem,
+    Tier,
+    cause,
+    cite,
+    first_named,
+    subjects,
+)
 from profiler.diagnosis.causes.process import RESTART
+from profiler.diagnosis.cloud_errors import advice_for_error
 from profiler.diagnosis.failures import decisive, effect_of, ended, failures, groups_of
-from profiler.diagnosis.memory import Memory
+from profiler.diagnosis.memory import Memory, timed_out
 from profiler.diagnosis.pending_pods import (
     groups_in_words,
     left_without_nodes,
-    obstacles,
     pending_count,
-    timed_out,
 )
+from profiler.diagnosis.providers import provider_of
 from profiler.diagnosis.words import count, quoted
+from profiler.diagnosis.workloads.problems import by_group
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed, Step
+from profiler.model.facts.groups import LaunchFailed
 from profiler.model.report import Subject
 from profiler.timeline.period import Period
 
@@ -33,9 +44,8 @@ _CLOUD_STEPS: tuple[Step, ...] = ("refresh", "registry", "cleanup", "scale-up", 
     "The cloud provider [[fails|failed]]",
     meaning="A call to the cloud fails, and ends the iteration, its scale-up or the process.",
     advice=(
-        "This is the cloud's answer, not Kubernetes RBAC. Fix the credentials, the permission, "
-        "the address or the node group that the error names. To see the identity that it runs "
-        "as: `kubectl -n <namespace> describe pod <autoscaler-pod>`."
+        "This is the cloud's answer, not Kubernetes RBAC. Fix what the error names. The lines "
+        "around it may say more: `kubectl -n <namespace> logs <autoscaler-pod>`."
     ),
     explains=(
         *RESTART,
@@ -45,14 +55,12 @@ _CLOUD_STEPS: tuple[Step, ...] = ("refresh", "registry", "cleanup", "scale-up", 
         "provider-slow",
         "iteration-error",
         "no-node-groups",
-    ),
-    advice_on_aks=(
-        "Check that the cluster's identity still has its role on the node resource group, and "
-        "that no lock or policy blocks it: `az aks show -g <resource-group> -n <cluster> --query "
-        "identity`."
+        "scaled-up",
+        "waiting-for-nodes",
     ),
 )
 def provider_error(period: Period, memory: Memory) -> Iterator[Problem]:
+    yield from _failed_in_the_background(period, memory)
     failure = decisive(period, "provider", "unknown", "capacity")
     if failure is None and scaling.GroupSkipped not in period.facts and left_without_nodes(period):
         # Some providers answer a failure with an empty list of groups.
@@ -60,19 +68,7 @@ def provider_error(period: Period, memory: Memory) -> Iterator[Problem]:
             (each for each in failures(period, "provider") if each.step == "cloud"), None
         )
     if failure is None:
-        unreadable = obstacles(period, "cloud")
-        if not unreadable:
-            return
-        summary = (
-            "A node group [[cannot|could not]] be read from the cloud: "
-            f"{quoted(unreadable[0].at.text)}."
-        )
-        yield Problem(
-            "proven",
-            summary,
-            cite(unreadable[0]),
-            subject=first_named("node-group", unreadable[0].group),
-        )
+        yield from by_group(period, memory, "cloud")
         return
     kind, step = failure.fault.kind, failure.step
     if step in ("template", "fix-size") or (kind == "capacity" and step == "scale-up"):
@@ -93,7 +89,33 @@ def provider_error(period: Period, memory: Memory) -> Iterator[Problem]:
         cite(period.reached.start_line, failure),
         subjects("node-group", groups_of(period, failure)),
         first_named("node-group", *groups_of(period, failure)),
+        advice=_advice_for(failure.error, period),
     )
+
+
+def _advice_for(error: str, period: Period) -> str | None:
+    provider = provider_of(period.process, period.cluster, error)
+    return advice_for_error(error, provider) or (AKS_REQUEST if provider == "aks" else None)
+
+
+def _failed_in_the_background(period: Period, memory: Memory) -> Iterator[Problem]:
+    """Azure accepts a resize and fails it later, and the autoscaler goes on waiting or asking."""
+    for note in memory.pods.notes.values():
+        if not isinstance(note, LaunchFailed) or note.backs_off:
+            continue
+        pods = [
+            pod for each in memory.pods.verdicts if each.group == note.group for pod in each.pods
+        ]
+        if pods or note in period.facts.of(LaunchFailed):
+            yield Problem(
+                "proven",
+                f"The cloud [[accepts|accepted]] the scale-up of {groups_in_words([note.group])}, "
+                f"and then [[fails|failed]] it: {quoted(note.error)}.",
+                cite(memory.resized, note),
+                subjects("pod", pods),
+                Subject("node-group", note.group),
+                advice=_advice_for(note.error, period),
+            )
 
 
 @cause(
@@ -106,7 +128,8 @@ def provider_error(period: Period, memory: Memory) -> Iterator[Problem]:
     ),
     advice=(
         "Raising the Kubernetes QPS will not help. Find what else calls the cloud's API in this "
-        "account, ask for a higher limit, and make fewer calls: `--scan-interval=60s`."
+        "account, and ask for a higher limit. AWS, Azure and GCE are refreshed once a minute "
+        "as it is; with another provider, make fewer calls: `--scan-interval=60s`."
     ),
     explains=(
         *RESTART,
@@ -198,7 +221,7 @@ def group_size_mismatch(period: Period, memory: Memory) -> Iterator[Problem]:
     "A node template [[cannot|could not]] be built",
     meaning=(
         "It cannot tell what a new node of some group would look like, as with an unknown "
-        "instance type or a group at zero that has no capacity hints. One such group can block "
+        "instance type or a group at zero that has no capacity hints. To 1.30, one such group blocks "
         "all."
     ),
     advice=(
@@ -232,9 +255,4 @@ def bad_node_template(period: Period, memory: Memory) -> Iterator[Problem]:
         subject = Subject("node-group", group)
         yield Problem("proven", summary, cite(*errors[:2]), subject=subject, advice=advice)
         return
-    for missing in obstacles(period, "no-template"):
-        group = groups_in_words([missing.group])
-        summary = f"Pods [[get|got]] no node, because there [[is|was]] no template for {group}."
-        yield Problem(
-            "proven", summary, cite(missing), subject=Subject("node-group", missing.group)
-        )
+    yield from by_group(period, memory, "no-template")

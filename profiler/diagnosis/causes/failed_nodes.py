@@ -3,26 +3,32 @@
 from collections.abc import Iterator
 
 from profiler.diagnosis.cause import Cause, Problem, Tier, cause, cite, subjects
+from profiler.diagnosis.cloud_errors import advice_for_failed_scale_up
 from profiler.diagnosis.failures import decisive
-from profiler.diagnosis.memory import Memory, fits_while_filtering
+from profiler.diagnosis.memory import Memory, cloud_error, timed_out
 from profiler.diagnosis.pending_pods import (
+    fits_while_filtering,
     groups_in_words,
-    obstacles,
     pending_count,
-    pending_pods,
-    pods_in_words,
-    timed_out,
 )
+from profiler.diagnosis.providers import provider_of
 from profiler.diagnosis.words import listed, quoted
+from profiler.diagnosis.workloads.advice import RETRIES
+from profiler.diagnosis.workloads.problems import held_back, named_pods
 from profiler.model.facts import scaling
-from profiler.model.facts.api import Failed
 from profiler.model.facts.cluster import NodeSeen
+from profiler.model.facts.groups import FailedNotRemoved, LaunchFailed
 from profiler.model.facts.loop import Fact
 from profiler.model.report import Subject
 from profiler.model.timeline import NodeAdd
 from profiler.timeline.period import Period
 
 _AFTERMATH = ("group-backoff", "group-unhealthy", "waiting-for-nodes")
+_STILL_UPCOMING = (
+    "While the failed instance stays, it counts as a node on its way, so there is no retry and no "
+    "other group is tried. Lower the minimum of <group>, or its size in the cloud, to remove it: "
+    "`kubectl -n <namespace> get configmap cluster-autoscaler-status -o yaml`."
+)
 
 
 def _after_timeouts(period: Period, memory: Memory) -> dict[str, Fact]:
@@ -42,8 +48,8 @@ def _after_timeouts(period: Period, memory: Memory) -> dict[str, Fact]:
         }
     if scaling.SizeFixed in facts:
         shown |= {f.group: f for f in facts.of(scaling.SizeDecreased) if timed_out(memory, f.group)}
-    if scaling.GroupSkipped in facts or memory.setbacks:
-        shown |= {f.group: f for f in obstacles(period, "backoff") if _follows_timeout(f, memory)}
+    backed_off = (held.skipped for held in held_back(memory, "backoff"))
+    shown |= {f.group: f for f in backed_off if _follows_timeout(f, memory)}
     shown |= {f.group: f for f in facts.of(scaling.BackedOff) if f.timed_out}
     return shown | {f.group: f for f in facts.of(scaling.TimedOut)}
 
@@ -71,6 +77,19 @@ def _until(memory: Memory, group: str) -> str:
 def _history(memory: Memory, group: str) -> list[Fact | None]:
     setback = memory.setbacks.get(group)
     return [setback.fact if setback else None, memory.backoffs.get(group)]
+
+
+def _pods_of(group: str, memory: Memory) -> list[str]:
+    """Those that wait for it, and not all that are pending beside them."""
+    held = [
+        pod
+        for each in held_back(memory, "backoff")
+        if each.skipped.group == group
+        for pod in each.pods
+    ]
+    return held or [
+        pod for each in memory.pods.verdicts if each.group == group for pod in each.pods
+    ]
 
 
 def _named(shown: dict[str, Fact]) -> dict[str, Fact]:
@@ -119,7 +138,7 @@ def node_never_registered(period: Period, memory: Memory) -> Iterator[Problem]:
             "proven" if sure else "possible",
             summary,
             cite(memory.resized, memory.unregistered, *_history(memory, group), shown),
-            subjects("pod", pending_pods(period)),
+            subjects("pod", _pods_of(group, memory)),
             Subject("node-group", group),
             harmless=leftovers and not pending_count(period),
         )
@@ -168,51 +187,42 @@ def node_not_ready(period: Period, memory: Memory) -> Iterator[Problem]:
         "A scale-up failed, usually for capacity or quota, so the group is skipped for 5 "
         "minutes, doubling to 30."
     ),
-    advice=(
-        "It retries when the backoff ends; a restart only forgets the backoff. Raise the quota, "
-        "or give these pods a group with another instance type or zone. The cloud's error is in "
-        "`kubectl -n <namespace> get configmap cluster-autoscaler-status -o yaml`."
-    ),
+    advice=f"Fix what the cloud's error names, which the finding quotes. {RETRIES}",
     explains=("waiting-for-nodes",),
-    advice_on_aks=(
-        "It retries when the backoff ends. Add a pool with another VM size or zone, or raise the "
-        "quota: `az vm list-usage --location <region> -o table`."
-    ),
 )
 def group_backoff(period: Period, memory: Memory) -> Iterator[Problem]:
     facts = period.facts
-    shown: dict[str, Fact] = {
-        skipped.group: skipped
-        for skipped in obstacles(period, "backoff")
-        if not _follows_timeout(skipped, memory)
-    }
+    backed_off = (held.skipped for held in held_back(memory, "backoff"))
+    shown: dict[str, Fact] = {f.group: f for f in backed_off if not _follows_timeout(f, memory)}
     shown |= {failed.group: failed for failed in facts.of(scaling.InstancesFailed)}
     for removed in facts.of(scaling.FailedRemoved):
         if removed.group or not shown:
             shown.setdefault(removed.group or ["", *memory.setbacks][-1], removed)
     if (failure := decisive(period, "capacity")) and failure.step == "scale-up":
         shown[memory.resized.group if memory.resized else ""] = failure
+    kept = {each.group: each for each in facts.of(FailedNotRemoved)}
     for group, fact in sorted(_named(shown).items()):
-        backed_off = f"{groups_in_words([group])}{_until(memory, group)}"
-        summary = f"A failed scale-up [[has backed|backed]] off {backed_off}"
-        if reason := _reason(memory, group, fact):
-            summary += f": {quoted(reason, 200)}"
-        if scaling.Resized not in facts and pending_pods(period):
-            summary += f". That [[leaves|left]] {pods_in_words(period)} without a node"
+        error, pods = cloud_error(memory, group, fact), _pods_of(group, memory)
+        summary = (
+            f"A failed scale-up [[has backed|backed]] off {groups_in_words([group])}"
+            f"{_until(memory, group)}{f': {quoted(error, 200)}' if error else ''}."
+        )
+        provider = provider_of(period.process, period.cluster, group, error)
+        advice = f"{RETRIES} {advice_for_failed_scale_up(error, provider)}"
+        if stuck := kept.get(group):
+            summary += (
+                f" The failed instance [[cannot|could not]] be deleted: {quoted(stuck.error)}."
+            )
+            advice = _STILL_UPCOMING
+        if pods and group not in memory.pods.decision.resized:
+            summary += f" That [[leaves|left]] {named_pods(pods, period, memory)} without a node."
+        launch = memory.pods.notes.get((LaunchFailed, group))
         yield Problem(
             "proven",
-            f"{summary}.",
-            cite(*_history(memory, group), fact),
-            subjects("pod", pending_pods(period)),
+            summary,
+            cite(*_history(memory, group), launch, fact, stuck),
+            subjects("pod", pods),
             Subject("node-group", group),
+            advice=advice,
+            weight=float(launch is not None),
         )
-
-
-def _reason(memory: Memory, group: str, shown: Fact) -> str:
-    setback, backoff = memory.setbacks.get(group), memory.backoffs.get(group)
-    match setback.fact if setback else shown:
-        case scaling.InstancesFailed(reason=reason) | scaling.GroupSkipped(reason=reason) if reason:
-            return reason
-        case Failed(error=error):
-            return error
-    return backoff.code if backoff else ""

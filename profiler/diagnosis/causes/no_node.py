@@ -1,7 +1,5 @@
 """Tier 3: pods are pending, and no node is asked for."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -12,13 +10,15 @@ from profiler.diagnosis.memory import REPEATS, Memory
 from profiler.diagnosis.pending_pods import (
     groups_in_words,
     left_without_nodes,
-    obstacles,
     pending_pods,
     pods_in_words,
     workload_of,
 )
 from profiler.diagnosis.progress import any_evidence, gauges, scraped
+from profiler.diagnosis.providers import DISCOVER, RAISE_THE_MAXIMUM, provider_of
 from profiler.diagnosis.words import duration, listed, quoted
+from profiler.diagnosis.workloads.advice import MAXIMUM, advice_for_limit
+from profiler.diagnosis.workloads.problems import by_group, by_workload
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.loop import Fact
 from profiler.model.report import AUTOSCALER, Confidence, Subject
@@ -30,16 +30,6 @@ _UNMAPPED = (
     "the cloud lists: `kubectl get nodes -o "
     "custom-columns=NAME:.metadata.name,ID:.spec.providerID`."
 )
-_FULL_OR_UNFIT = (
-    "A full group is not checked for fit. If the pod would fit <group>, raise its maximum. If "
-    "not, change the pod's spec: `kubectl -n <pod-namespace> describe pod <pod>`."
-)
-_LIMIT_FLAGS = {
-    "cpu": "--cores-total",
-    "memory": "--memory-total",
-    "gpu|nvidia": "--gpu-total",
-    "node": "--max-nodes-total",
-}
 
 
 def _no_node(
@@ -56,19 +46,6 @@ def _no_node(
     )
 
 
-def _by_group(skipped: list[scaling.GroupSkipped]) -> Iterator[tuple[Subject, str, Fact]]:
-    """Each group once: as a subject, in words, and with the fact that shows it."""
-    for group, fact in {each.group: each for each in skipped}.items():
-        yield Subject("node-group", group), groups_in_words([group]), fact
-
-
-def _misfit(skipped: list[scaling.GroupSkipped]) -> str:
-    reasons = Counter(each.reason for each in skipped if each.reason)
-    said = listed([quoted(reason, 120) for reason, _ in reasons.most_common()], 2)
-    groups = groups_in_words([each.group for each in skipped])
-    return f"a new node of {groups} would not fit" + (f" ({said})" if said else "")
-
-
 @cause(
     "no-node-groups",
     Tier.NO_NODE,
@@ -82,10 +59,7 @@ def _misfit(skipped: list[scaling.GroupSkipped]) -> str:
         "region. Or name a group outright: `--nodes=MIN:MAX:NAME`."
     ),
     explains=("no-fit",),
-    advice_on_aks=(
-        "Turn autoscaling on for a pool: `az aks nodepool update --enable-cluster-autoscaler "
-        "--min-count 1 --max-count 10`."
-    ),
+    advice_on_aks=DISCOVER["aks"],
 )
 def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
     facts = period.facts
@@ -112,9 +86,10 @@ def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
     yield Problem(
         confidence,
         f"No node [[is|was]] added for {pods_in_words(period)}: the autoscaler [[has|had]] found "
-        "no node groups.",
+        f"no node groups{f' with the tags {quoted(memory.tags.tags)}' if memory.tags else ''}.",
         cite(proof, facts.first(scaling.Pending), facts.first(scaling.NoOptions), ungrouped),
         subjects("pod", pending_pods(period)),
+        advice=DISCOVER.get(provider_of(period.process, period.cluster)),
     )
 
 
@@ -123,22 +98,21 @@ def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NO_NODE,
     "A node group [[is|was]] unhealthy",
     meaning="Too many of a group's nodes are unready or missing, so it is not scaled up.",
-    advice="Repair or delete the unready nodes of <group>: `kubectl get nodes | grep NotReady`.",
+    advice=(
+        "Repair or delete the unready nodes of <group>. A Ready node counts too while it has a "
+        "start-up taint or lacks its GPU, as does an instance with no Node. The counts are in "
+        "`kubectl -n <namespace> get configmap cluster-autoscaler-status -o yaml`."
+    ),
 )
 def group_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
-    for group, named, skipped in _by_group(obstacles(period, "unhealthy")):
-        empty = [
-            each for each in period.facts.of(scaling.GroupWithoutNodes) if each.group == group.name
-        ]
-        if empty:
-            because = (
-                f"{named} [[counts|counted]] as unhealthy, since no Node [[maps|mapped]] to it"
-            )
-            yield _no_node(period, group, because, *empty, skipped, advice=_UNMAPPED)
+    unmapped = {each.group: each for each in period.facts.of(scaling.GroupWithoutNodes)}
+    for problem in by_group(period, memory, "unhealthy"):
+        if empty := unmapped.get(problem.subject.name):
+            summary = f"{problem.summary} No Node [[maps|mapped]] to that group."
+            evidence = cite(empty, *problem.evidence)
+            yield replace(problem, summary=summary, evidence=evidence, advice=_UNMAPPED)
         else:
-            yield _no_node(
-                period, group, f"too many nodes [[are|were]] unready in {named}", skipped
-            )
+            yield problem
 
 
 @cause(
@@ -149,34 +123,17 @@ def group_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
         "A group that might take the pods is at its maximum size, so it is not even checked for "
         "fit."
     ),
-    advice=(
-        "Raise the maximum of <group> where it is set: in the cloud's group, its annotation, or "
-        "`--nodes=MIN:MAX:<group>`."
-    ),
-    advice_on_aks=(
-        "Raise the pool's maximum: `az aks nodepool update -g <resource-group> --cluster-name "
-        "<cluster> -n <pool> --update-cluster-autoscaler --min-count MIN --max-count MAX`."
-    ),
+    advice=MAXIMUM,
+    advice_on_aks=RAISE_THE_MAXIMUM["aks"],
 )
 def max_size(period: Period, memory: Memory) -> Iterator[Problem]:
     if failure := decisive(period, "group-limit"):
         name = resized.group if (resized := period.facts.last(scaling.Resized)) else ""
         because = f"{groups_in_words([name])} [[refuses|refused]], with {quoted(failure.error)}"
-        yield _no_node(period, Subject("node-group", name), because, failure)
-        return
-    if not (full := obstacles(period, "max-size")):
-        return
-    misfits, pods = obstacles(period, "no-fit"), period.cluster.unschedulable.values()
-    if misfits and pods and all(pod.suits_no_node for pod in pods):
-        return  # the scheduler has tried the full group's nodes, and more would not help
-    for group, named, skipped in _by_group(full):
-        because = f"the maximum size [[is|was]] reached in {named}"
-        if misfits:
-            because += f", and {_misfit(misfits)}"
-            unsure = _no_node(period, group, because, skipped, misfits[0], advice=_FULL_OR_UNFIT)
-            yield replace(unsure, confidence="likely")
-        else:
-            yield _no_node(period, group, because, skipped)
+        advice = RAISE_THE_MAXIMUM.get(provider_of(period.process, period.cluster, name))
+        yield _no_node(period, Subject("node-group", name), because, failure, advice=advice)
+    else:
+        yield from by_group(period, memory, "max-size")
 
 
 @cause(
@@ -199,23 +156,10 @@ def max_size(period: Period, memory: Memory) -> Iterator[Problem]:
 def resource_limit(period: Period, memory: Memory) -> Iterator[Problem]:
     if full := period.facts.first(scaling.ClusterFull) or decisive(period, "cluster-limit"):
         because = f"the cluster [[is|was]] at its node limit, {quoted(full.at.text)}"
-        yield _no_node(period, AUTOSCALER, because, full, advice=_raise("node"))
-    elif skipped := obstacles(period, "limit"):
-        groups, first = [each.group for each in skipped], skipped[0]
-        reason = quoted(first.reason or first.at.text, 200)
-        because = f"a limit [[stops|stopped]] {groups_in_words(groups)} ({reason})"
-        problem = _no_node(period, AUTOSCALER, because, *skipped, advice=_raise(first.reason))
-        yield replace(problem, affected=subjects("node-group", groups) + problem.affected)
-
-
-def _raise(reason: str) -> str | None:
-    if (quota := re.match(r'"(.+)" quota', reason)) and quota[1] != "cluster-wide":
-        return (
-            "Raise the quota that the line names, or move the pods out of it: `kubectl get "
-            "capacityquotas -A`."
-        )
-    flags = [f"`{flag}`" for resource, flag in _LIMIT_FLAGS.items() if re.search(resource, reason)]
-    return f"If the cluster may grow further, raise {listed(flags)}." if flags else None
+        yield _no_node(period, AUTOSCALER, because, full, advice=advice_for_limit("node"))
+    elif problems := list(by_group(period, memory, "limit")):
+        named = tuple(each for problem in problems for each in problem.affected)
+        yield replace(problems[0], subject=AUTOSCALER, affected=tuple(dict.fromkeys(named)))
 
 
 @cause(
@@ -224,31 +168,13 @@ def _raise(reason: str) -> str | None:
     "The pods [[fit|fitted]] no node group",
     meaning="A new node of any group would not take the pods, for the scheduler's own reasons.",
     advice=(
-        "The fault is in the pod's spec or the choice of groups. Change its requests, selectors, "
-        "tolerations or volume zone, or add a group that suits it: `kubectl -n <pod-namespace> "
-        "describe pod <pod>`."
+        "Change the pod's requests, selectors, tolerations or volume zone, or add a group that "
+        "suits it. A group with no node offers only what its template declares. The pod's spec is "
+        "in `kubectl -n <pod-namespace> describe pod <pod>`."
     ),
 )
 def no_fit(period: Period, memory: Memory) -> Iterator[Problem]:
-    if not (skipped := obstacles(period, "no-fit")):
-        return
-    workloads: dict[Subject, list[str]] = {}
-    for pod in pending_pods(period):
-        workloads.setdefault(workload_of(pod), []).append(pod)
-    for workload, pods in workloads.items() or [(Subject("workload", ""), list[str]())]:
-        # Some versions leave the namespace out, and a line that names no pod is about them all.
-        names = {workload.name, workload.name.partition("/")[2]}
-        own = [each for each in skipped if not each.pod or workload_of(each.pod).name in names]
-        if not own:
-            continue
-        telling = list({each.reason: each for each in reversed(own) if each.reason}.values())
-        problem = _no_node(period, workload, _misfit(own), *(telling or own))
-        whom = pods_in_words(period) if len(workloads) <= 1 else listed(pods, 2)
-        yield replace(
-            problem,
-            summary=f"No node [[is|was]] added for {whom}: {_misfit(own)}.",
-            affected=subjects("node-group", [each.group for each in own]) + subjects("pod", pods),
-        )
+    yield from by_workload(period, memory, "no-fit")
 
 
 @cause(

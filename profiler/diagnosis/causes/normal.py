@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, subjects
-from profiler.diagnosis.memory import Memory, drained_from, fits_while_filtering
+from profiler.diagnosis.memory import Memory, drained_from
 from profiler.diagnosis.pending_pods import (
+    fits_while_filtering,
     groups_in_words,
     left_without_nodes,
     pending_count,
@@ -14,6 +15,7 @@ from profiler.diagnosis.pending_pods import (
 )
 from profiler.diagnosis.progress import any_evidence, gauges, scraped
 from profiler.diagnosis.words import count, listed
+from profiler.diagnosis.workloads.problems import named_pods
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, Stage
@@ -21,7 +23,7 @@ from profiler.model.figures import Evidence
 from profiler.model.report import AUTOSCALER, Subject
 from profiler.timeline.period import Period
 
-_ASK_ABOUT_A_POD = "To follow one pod: `ca-profiler explain PATH --pod NS/NAME`."
+_ASK_ABOUT_A_POD = "To follow one: `ca-profiler explain PATH --workload NS/NAME`."
 
 
 @cause(
@@ -95,13 +97,22 @@ def scaled_up(period: Period, memory: Memory) -> Iterator[Problem]:
     counter = period.scrapes.around and scraped(
         period.scrapes.around[1], f"scaled_up_nodes_total rose by {nodes}"
     )
+    pods = [pod for each in memory.pods.verdicts if each.cause == "scaled-up" for pod in each.pods]
+    remarks = memory.pods.decision.remarks if resized else ()
     yield Problem(
         "proven",
         f"The autoscaler asked {groups_in_words(groups)} for "
         f"{count(nodes, 'node') if nodes else 'more nodes'}"
-        + (f", for {pods_in_words(period)}." if pending_count(period) else "."),
-        cite(period.facts.first(scaling.Planned), *resized[:2], None if resized else counter),
-        subjects("node-group", groups) + subjects("pod", pending_pods(period)),
+        + (f", for {named_pods(pods, period, memory)}." if pods else ".")
+        + "".join(f" {each.text}." for each in remarks),
+        cite(
+            period.facts.first(scaling.Planned),
+            *(each.fact for each in remarks[:2]),
+            *resized[:2],
+            None if resized else counter,
+        ),
+        subjects("node-group", groups) + subjects("pod", pods),
+        weight=float(any(each.capped for each in remarks)),
     )
 
 
@@ -247,13 +258,7 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
 )
 def unknown(period: Period, memory: Memory) -> Iterator[Problem]:
     pending = pending_count(period)
-    if any(verdict.by_expander for verdict in period.facts.of(scaling.NoOptions)):
-        summary = (
-            f"No node [[is|was]] added for {pods_in_words(period)}: the expander "
-            "[[rejects|rejected]] every group that "
-            "would do."
-        )
-    elif left_without_nodes(period):
+    if left_without_nodes(period):
         summary = (
             f"No node [[is|was]] added for {pods_in_words(period)}, and these lines do not say why."
         )

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.scaling import Need
+from profiler.model.placement import Demand, Offer, Owner
 
 
 class NodeSeen(Fact, frozen=True):
@@ -18,6 +19,7 @@ class NodeSeen(Fact, frozen=True):
     complaint: str  # the kubelet's, while it is not ready
     taints: frozenset[str]  # those that keep pods off
     gone: bool
+    offer: Offer | None = None
 
 
 class PodSeen(Fact, frozen=True):
@@ -34,6 +36,11 @@ class PodSeen(Fact, frozen=True):
     needs: tuple[Need, ...]
     per_node: bool  # a DaemonSet's or a static pod, which every node gets
     gone: bool
+    owner: Owner | None = None
+    demand: Demand | None = None  # only while it has no node
+    created: float | None = None
+    gated: bool = False
+    nominated: bool = False  # for a node on which other pods are being preempted
 
 
 class GroupStatus(Struct, frozen=True):

@@ -5,7 +5,9 @@ from typing import Literal
 from profiler.model.facts.loop import Fact
 
 # Why a node group cannot take a pod.
-Obstacle = Literal["backoff", "unhealthy", "max-size", "limit", "no-fit", "no-template", "cloud"]
+Obstacle = Literal[
+    "backoff", "unhealthy", "max-size", "limit", "no-fit", "no-template", "cloud", "expander"
+]
 Need = Literal["storage", "devices"]
 
 
@@ -29,6 +31,8 @@ class PodsCounted(Fact, frozen=True):
     """How many pods the iteration listed as unschedulable."""
 
     unschedulable: int
+    ignored: int = 0  # pending, but marked Unschedulable by no scheduler
+    nominated: int = 0  # waiting for a preemption
 
 
 class PodFits(Fact, frozen=True):
@@ -97,6 +101,8 @@ class NotTriggerScaleUp(Fact, frozen=True):
     pod: str
     obstacles: tuple[Obstacle, ...]
     reason: str
+    sent: float = 0.0
+    reasons: tuple[str, ...] = ()  # one for each obstacle, without the counts
 
 
 class Chosen(Fact, frozen=True):
@@ -107,6 +113,7 @@ class Planned(Fact, frozen=True):
     """The scale-up that is about to be made."""
 
     sizes: dict[str, int]  # each group's size before the scale-up
+    for_minimum: bool = False  # it is for --enforce-node-group-min-size, and for no pod
 
 
 class Resized(Fact, frozen=True):
@@ -122,6 +129,7 @@ class Triggered(Fact, frozen=True):
 
     pod: str
     groups: tuple[str, ...]
+    sent: float = 0.0
 
 
 class ScaleUpDone(Fact, frozen=True):
@@ -205,3 +213,9 @@ class GroupWithoutNodes(Fact, frozen=True):
 
 class NoGroups(Fact, frozen=True):
     """The provider's discovery found no node group."""
+
+
+class DiscoveryTags(Fact, frozen=True):
+    """The tags by which the provider looks for node groups."""
+
+    tags: str

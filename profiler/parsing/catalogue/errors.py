@@ -91,6 +91,8 @@ ERRORS = [
         "Failed adding upcoming nodes to cluster snapshot",
         "Failed to remove NotStarted node %_ from cluster snapshot",
     ),
+    # The loop goes on, as if no pod were pending.
+    *_ending("scale-up", Stage.FILTER, "Failed to process unschedulable pods"),
     *_ending("scale-up", Stage.SCALE_UP, "Failed to scale up:"),
     *_ending("scale-down", Stage.SCALE_DOWN, "Failed to scale down"),
     *rows(
@@ -114,6 +116,7 @@ ERRORS = [
         "Error on gRPC call ",
         "Failed to fetch cloud provider node instances for %s,",
         "Failed to regenerate ASG cache",
+        "error getting node groups:",
         "%_ is throttled",
         "%*would return the cached instances",
         "%*azure cloud provider rate limited",

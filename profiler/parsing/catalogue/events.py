@@ -2,6 +2,7 @@
 
 import re
 
+from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, OtherLine, Stage
 from profiler.model.facts.scaling import (
     InstancesFailed,
@@ -13,6 +14,7 @@ from profiler.model.facts.scaling import (
 )
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.wording import rows
+from profiler.parsing.faults import read_fault
 
 PLAN = re.compile(r"\{(\S+) (\d{1,9})->\d+ \(max")
 
@@ -24,23 +26,29 @@ _OBSTACLES: dict[str, Obstacle] = {
     "max cluster": "limit",
     "max total nodes": "limit",
     "exceeded quota": "limit",
+    "all-or-nothing": "limit",
+    "expansion options filtered out": "expander",
 }
 _RESIZED = re.compile(r"setting group (\S+) size to (\d{1,9})(?: instead of (\d{1,9}))?")
 _FAILED = re.compile(r"Failed adding (\d{1,9}) nodes to group (\S+) due to (.*)")
+_REFUSED = re.compile(r"Scale-up failed for group (\S+): (.*)", re.DOTALL)
 _TIMED_OUT = re.compile(r"Nodes added to group (\S+) failed to register")
 
 
-def pod_event(at: Evidence, pod: str, reason: str, message: str) -> Fact | None:
+def pod_event(at: Evidence, pod: str, reason: str, message: str, sent: float) -> Fact | None:
     if reason == "TriggeredScaleUp":
-        return Triggered(at, pod, tuple(group for group, _ in PLAN.findall(message)))
+        return Triggered(at, pod, tuple(group for group, _ in PLAN.findall(message)), sent)
     if reason != "NotTriggerScaleUp":
         return None
     detail = message.partition("trigger scale-up")[2].partition(": ")[2].strip()
-    obstacles = dict.fromkeys(_obstacle(item) for item in re.split(r", (?=\d+ )", detail) if item)
-    return NotTriggerScaleUp(at, pod, tuple(obstacles), detail)
+    reasons: dict[Obstacle, list[str]] = {}
+    for item in filter(None, re.split(r"(?:^|, )\d+ ", detail)):
+        reasons.setdefault(_obstacle(item), []).append(item)
+    said = tuple(map(", ".join, reasons.values()))
+    return NotTriggerScaleUp(at, pod, tuple(reasons), detail, sent, said)
 
 
-def group_event(at: Evidence, message: str) -> Fact | None:
+def group_event(at: Evidence, message: str) -> Resized | InstancesFailed | TimedOut | Failed | None:
     if found := _RESIZED.search(message):
         return Resized(at, found[1], int(found[2]), int(found[3]) if found[3] else None)
     if found := _FAILED.search(message):
@@ -52,6 +60,8 @@ def group_event(at: Evidence, message: str) -> Fact | None:
         )
     if found := _TIMED_OUT.search(message):
         return TimedOut(at, found[1])
+    if found := _REFUSED.search(message):
+        return Failed(at, "scale-up", found[2], read_fault(found[2]), found[1], ends=True)
     return None
 
 
@@ -63,7 +73,7 @@ def _obstacle(item: str) -> Obstacle:
 def _logged(
     at: Evidence, namespace: str, name: str, reason: str, message: str, stage: Stage | None
 ) -> Fact:
-    return pod_event(at, f"{namespace}/{name}", reason, message) or OtherLine(at)
+    return pod_event(at, f"{namespace}/{name}", reason, message, at.time) or OtherLine(at)
 
 
 EVENTS = [

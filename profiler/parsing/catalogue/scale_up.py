@@ -16,11 +16,14 @@ from profiler.model.facts.loop import (
 from profiler.model.figures import Evidence
 from profiler.parsing import go
 from profiler.parsing.catalogue.events import PLAN
+from profiler.parsing.catalogue.groups import GROUPS
 from profiler.parsing.catalogue.wording import Wording, rows
 
 _UPCOMING = re.compile(
     r"template-node-for-(.+?)(?:-\d{9,}(?:-(?:upcoming-)?\d+)?|-\d+-upcoming-\d+|-\d+)?$"
 )
+_IGNORED = re.compile(r", (\d{1,9}) ignored")
+_NOMINATED = re.compile(r", (\d{1,9}) with nominated")
 _BACKOFF_STRUCT = re.compile(r"^\{true \{(?:(\S+) (?=\1 ))?|\}\}$")  # and a class that is its code
 _PREDICATE_NOISE = re.compile(r"; predicateName=.*|; debugInfo=.*", re.DOTALL)
 _PREDICATE_REASONS = re.compile(r"predicateReasons=\[(.*?)\]|predicate mismatch, reason: (.*)")
@@ -32,6 +35,11 @@ def _timer(at: Evidence, interval: str, stage: Stage) -> LoopTriggered:
 
 def _took(at: Evidence, function: str, time: str, stage: Stage) -> Took:
     return Took(at, function, go.duration(time), stage=None if function == "loopWait" else stage)
+
+
+def _counted(at: Evidence, unschedulable: int, stage: Stage) -> scaling.PodsCounted:
+    ignored, nominated = (sum(map(int, each.findall(at.text))) for each in (_IGNORED, _NOMINATED))
+    return scaling.PodsCounted(at, unschedulable, ignored, nominated, stage=stage)
 
 
 def _fits(at: Evidence, pod: str, node: str, stage: Stage) -> scaling.PodFits:
@@ -70,9 +78,8 @@ def _no_fit(at: Evidence, pod: str, group: str, error: str, stage: Stage) -> sca
 
 
 def _planned(at: Evidence, plan: str, stage: Stage) -> scaling.Planned:
-    return scaling.Planned(
-        at, {group: int(size) for group, size in PLAN.findall(plan)}, stage=stage
-    )
+    sizes = {group: int(size) for group, size in PLAN.findall(plan)}
+    return scaling.Planned(at, sizes, "MinSize" in at.text[:40], stage=stage)
 
 
 def _instances_failed(
@@ -105,7 +112,7 @@ _START = _during(
 _STATE = _during(
     Stage.STATE,
     rows(
-        scaling.PodsCounted,
+        _counted,
         "Found %_ pods in the cluster: %_ scheduled, %d unschedulable,",
         "Found %_ pods in the cluster: %* with nominated node, %d unschedulable,",
     ),
@@ -144,7 +151,7 @@ _HOUSEKEEPING = _during(
         "Some nodes that failed to create were removed",
     ),
     rows(scaling.SizeDecreased, "Decreasing size of %s, expected=%d current=%d"),
-    rows(Progress, "Marking unregistered node"),
+    rows(Progress, "Marking unregistered node", "Capping node group "),
     rows(scaling.SizeFixed, "Some node group target size was fixed"),
 )
 
@@ -204,7 +211,6 @@ _SCALE_UP = _during(
         _skipped("limit"),
         "Skipping node group %s; %v",
         "Skipping node group %s - atomic scale-up %v",
-        "Not attempting scale-up due to all-or-nothing strategy",
     ),
     rows(
         _no_fit,
@@ -215,6 +221,7 @@ _SCALE_UP = _during(
     rows(scaling.NoOptions, "No expansion options"),
     rows(partial(scaling.NoOptions, by_expander=True), "Expander filtered out all options"),
     rows(scaling.Chosen, "Best option to resize"),
+    rows(_planned, "ScaleUpToNodeGroupMinSize: final scale-up plan: %v"),
     rows(_planned, "Final scale-up plan: %v", '"Executing final scale-up plan"%v'),
     rows(
         scaling.Resized,
@@ -223,13 +230,8 @@ _SCALE_UP = _during(
     ),
     rows(
         Progress,
-        "Estimated %_ nodes needed in",
-        "Capping ",
-        "Only %_ nodes can be added to",
         "Splitting scale-up between",
-        "Binpacking is cut short",
         "Starting scale up salvo",
-        "%_ other pods similar to",
     ),
 )
 
@@ -252,10 +254,15 @@ _ANYWHERE = _during(
         partial(scaling.PodIgnored, reason="it is waiting for a preemption"),
         "Pod %s will be scheduled after low ",
     ),
+    rows(
+        partial(scaling.PodIgnored, reason="it consumes a ProvisioningRequest"),
+        "Ignoring unschedulable pod %s as it consumes ProvisioningRequest",
+    ),
     rows(Progress, "Releasing taint {Key:DeletionCandidate"),
 )
 
 SCALE_UP = [
+    *GROUPS,
     *_START,
     *_STATE,
     *_HOUSEKEEPING,
@@ -265,4 +272,5 @@ SCALE_UP = [
     *_ANYWHERE,
     # The provider lists its groups at start-up too, before any iteration.
     *rows(scaling.NoGroups, "Regenerating instance to ASG map for ASGs: []"),
+    *rows(scaling.DiscoveryTags, "Regenerating instance to ASG map for ASG tags: map[%v]"),
 ]

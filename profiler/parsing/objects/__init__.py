@@ -1,17 +1,20 @@
 """Kubernetes objects to facts."""
 
+from collections.abc import Iterable
 from typing import Any, get_args
 
 import msgspec
 
+from profiler.model.facts.groups import GroupEvent
 from profiler.model.facts.loop import Fact
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
 from profiler.parsing.catalogue.events import group_event, pod_event
-from profiler.parsing.objects import own_pod, shapes, workload
+from profiler.parsing.objects import own_pod, placement, shapes, workload
 from profiler.parsing.objects.status import read_status
 
 _SHAPES = {shape.__name__: shape for shape in get_args(shapes.Shape)}
+_ANNOTATIONS = (*workload.MACHINE_ANNOTATIONS, *placement.REQUEST_ANNOTATIONS)
 _STALE_SECONDS = 30.0  # an Event older than this came from a list, not from something happening
 
 
@@ -27,7 +30,7 @@ def read_object(event: ObjectEvent, target: Target) -> list[Fact]:
         case shapes.ConfigMap() as config_map:
             fact = read_status(event, config_map)
         case shapes.Event() as told if event.type != "DELETED":
-            fact = _read_event(event.time, told)
+            return _read_event(event.time, told)
     return [fact] if fact else []
 
 
@@ -37,10 +40,12 @@ def trim(item: dict[str, Any], target: Target) -> dict[str, Any] | None:
     if shape is None:
         return None
     meta = shape.metadata
-    meta.labels = _only(meta.labels, workload.POOL_LABELS)
-    meta.annotations = _only(meta.annotations, workload.MACHINE_ANNOTATIONS)
+    is_node = isinstance(shape, shapes.Node)
+    meta.labels = meta.labels if is_node else _only(meta.labels, placement.TEMPLATE_LABELS)
+    meta.annotations = _only(meta.annotations, _ANNOTATIONS)
     match shape:
         case shapes.Node(status=status):
+            meta.labels = placement.common_labels(shape)
             status.conditions = [each for each in status.conditions if each.type == "Ready"]
         case shapes.Pod():
             _trim_pod(shape, target)
@@ -52,14 +57,28 @@ def _trim_pod(pod: shapes.Pod, target: Target) -> None:
     own = own_pod.container_of(pod, target) if _is_own(pod, target) else None
     if own:
         own.command, own.args = [], [f"--{k}={v}" for k, v in own_pod.flags_of(own).items()]
-    pod.spec.containers = [own] if own else []
-    pod.spec.volumes = [each for each in pod.spec.volumes if each != shapes.Volume()]
+    spec = pod.spec
+    if own or spec.node_name:
+        pod.spec = shapes.PodSpec(spec.node_name, [own] if own else [])
+    else:
+        spec.containers = [_demands_of(each) for each in spec.containers]
+        spec.init_containers = [_demands_of(each) for each in spec.init_containers]
+        spec.volumes = [each for each in spec.volumes if each != shapes.Volume()]
     status = pod.status
     status.conditions = [each for each in status.conditions if each.type == "PodScheduled"]
     for container in status.init_container_statuses + status.container_statuses:
         for state in (container.state, container.last_state):
             if state.terminated:
                 state.terminated.message = ""  # the container's own output
+
+
+def _demands_of(container: shapes.Container) -> shapes.Container:
+    requests = container.resources.requests if container.resources else {}
+    return shapes.Container(
+        resources=shapes.Resources(requests=requests) if requests else None,
+        restart_policy=container.restart_policy,
+        ports=[port for port in container.ports if port.host_port],
+    )
 
 
 def _shaped(item: dict[str, Any]) -> shapes.Shape | None:
@@ -76,16 +95,19 @@ def _is_own(pod: shapes.Pod, target: Target) -> bool:
     return pod.metadata.name == target.pod and target.namespace in ("", pod.metadata.namespace)
 
 
-def _only(mapping: dict[str, str], keys: tuple[str, ...]) -> dict[str, str]:
+def _only(mapping: dict[str, str], keys: Iterable[str]) -> dict[str, str]:
     return {key: mapping[key] for key in keys if key in mapping}
 
 
-def _read_event(time: float, event: shapes.Event) -> Fact | None:
+def _read_event(time: float, event: shapes.Event) -> list[Fact]:
     about = event.involved_object
     name = f"{about.namespace}/{about.name}"
     at = Evidence("objects", time, f"Event {event.reason} on {name}: {event.message}")
+    sent = shapes.epoch(event.last_timestamp) or time
     if about.kind == "Pod":
-        return pod_event(at, name, event.reason, event.message)
-    if time - (shapes.epoch(event.last_timestamp) or time) < _STALE_SECONDS:
-        return group_event(at, event.message)
-    return None
+        fact = pod_event(at, name, event.reason, event.message, sent)
+        return [fact] if fact else []
+    if (told := group_event(at, event.message)) is None:
+        return []
+    kept = GroupEvent(at, told.group or "", sent, told)
+    return [kept, told] if time - sent < _STALE_SECONDS else [kept]

@@ -13,6 +13,7 @@ class Reference(_Shape):
     kind: str = ""
     namespace: str = ""
     name: str = ""
+    controller: bool = False
 
 
 class Metadata(_Shape):
@@ -35,6 +36,7 @@ class Condition(_Shape):
 
 class Taint(_Shape):
     key: str = ""
+    value: str = ""
     effect: str = ""
 
 
@@ -44,6 +46,7 @@ class NodeSpec(_Shape):
 
 
 class NodeStatus(_Shape):
+    allocatable: dict[str, str | float] = {}
     conditions: list[Condition] = []
 
 
@@ -59,6 +62,11 @@ class Limits(_Shape):
 
 class Resources(_Shape):
     limits: Limits | None = None
+    requests: dict[str, str | float] = {}
+
+
+class Port(_Shape):
+    host_port: int = 0
 
 
 class Container(_Shape):
@@ -67,6 +75,8 @@ class Container(_Shape):
     command: list[str] = []
     args: list[str] = []
     resources: Resources | None = None
+    restart_policy: str = ""
+    ports: list[Port] = []
 
 
 class Present(_Shape):
@@ -78,9 +88,61 @@ class Volume(_Shape):
     ephemeral: Present | None = None
 
 
+class Expression(_Shape):
+    key: str = ""
+    operator: str = ""
+    values: list[str] = []
+
+
+class SelectorTerm(_Shape):
+    match_expressions: list[Expression] = []
+    match_fields: list[Expression] = []
+
+
+class NodeSelector(_Shape):
+    node_selector_terms: list[SelectorTerm] = []
+
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class NodeAffinity(_Shape):
+    required: NodeSelector | None = field(name=_REQUIRED, default=None)
+
+
+class PodAffinity(_Shape):
+    required: list[Present] = field(name=_REQUIRED, default_factory=list)
+
+
+class Affinity(_Shape):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Toleration(_Shape):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Spread(_Shape):
+    when_unsatisfiable: str = ""
+
+
 class PodSpec(_Shape):
     node_name: str = ""
     containers: list[Container] = []
+    init_containers: list[Container] = []
+    resources: Resources | None = None
+    overhead: dict[str, str | float] = {}
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] = []
+    topology_spread_constraints: list[Spread] = []
+    priority: int = 0
+    scheduler_name: str = ""
     volumes: list[Volume] = []
     resource_claims: list[Present] = []
 
@@ -108,6 +170,7 @@ class ContainerStatus(_Shape):
 
 class PodStatus(_Shape):
     phase: str = ""
+    nominated_node_name: str = ""
     conditions: list[Condition] = []
     init_container_statuses: list[ContainerStatus] = []
     container_statuses: list[ContainerStatus] = []

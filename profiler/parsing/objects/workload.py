@@ -6,6 +6,7 @@ from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.facts.scaling import Need
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent
+from profiler.parsing.objects.placement import demand_of, offer_of, owner_of, shared
 from profiler.parsing.objects.shapes import Condition, Node, Pod, StateDetail, epoch
 
 POOL_LABELS = (
@@ -50,8 +51,9 @@ def read_node(event: ObjectEvent, node: Node) -> NodeSeen:
         aliases=" ".join([meta.name, spec.provider_id, *machines]),
         ready_since=ready_since,
         complaint="" if ready_since else ready.message,
-        taints=frozenset(taint.key for taint in spec.taints if taint.effect != "PreferNoSchedule"),
+        taints=shared(frozenset(t.key for t in spec.taints if t.effect != "PreferNoSchedule")),
         gone=event.type == "DELETED",
+        offer=offer_of(node),
     )
 
 
@@ -66,7 +68,7 @@ def read_pod(event: ObjectEvent, pod: Pod) -> PodSeen:
     if node:
         text = f"Pod {name} is bound to {node}: {waiting.reason} {waiting.message}"
     else:
-        text = f"Pod {name} is {placing.reason or 'Pending'}: {placing.message}"
+        text = f"Pod {name} is {placing.reason or 'Pending'}"
     needs: list[Need] = ["devices"] if pod.spec.resource_claims else []
     if any(volume.persistent_volume_claim or volume.ephemeral for volume in pod.spec.volumes):
         needs.append("storage")
@@ -78,11 +80,16 @@ def read_pod(event: ObjectEvent, pod: Pod) -> PodSeen:
         scheduled=since if node else None,
         started=_started(event, pod),
         waiting=waiting.reason or None,
-        message=waiting.message if node else placing.message,
+        message=waiting.message if node else shared(placing.message),
         suits_no_node=bool(_UNSUITED.search(placing.message)) and not _FULL.search(placing.message),
         needs=tuple(needs),
         per_node=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
         gone=event.type == "DELETED" or bool(meta.deletion_timestamp) or status.phase == "Failed",
+        owner=owner_of(pod),
+        demand=None if node else demand_of(pod),
+        created=epoch(meta.creation_timestamp),
+        gated=placing.reason == "SchedulingGated",
+        nominated=bool(status.nominated_node_name),
     )
 
 

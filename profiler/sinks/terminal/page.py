@@ -5,7 +5,7 @@ wrapped here, and whatever must stay whole is left to run past the margin.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -61,6 +61,13 @@ class Page:
             else:
                 lead = Text.assemble(" " * INDENT, (label, "dim"), " " * (column - cell_len(label)))
                 self.flow(self._words([text]), lead, INDENT + column, max_lines)
+
+    def cells(self, cells: Sequence[tuple[str, str, int]]) -> None:
+        """One row of a table: each cell's text, its style and its column's width."""
+        words = [Text(self._safe(text), style) for text, style, _ in cells]
+        for word, (_, _, width) in zip(words, cells, strict=True):
+            word.pad_right(width + 1 - word.cell_len)
+        self.flow(words, Text(" " * INDENT), 2 * INDENT)
 
     def flow(
         self, words: Iterable[Text], lead: Text, margin: int, max_lines: int | None = None

@@ -1,0 +1,156 @@
+"""The workloads that wait now, each with its own reason. This is worked out only for a report."""
+
+from collections.abc import Sequence
+from heapq import nlargest
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from profiler.diagnosis.cause import Match, Tier
+from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.finding_state import FindingState
+from profiler.diagnosis.findings import advice_of, finding_of, fit_to_show
+from profiler.diagnosis.history import Present
+from profiler.diagnosis.now import open_problems
+from profiler.diagnosis.ranking import by_gravity
+from profiler.diagnosis.words import count, in_tense
+from profiler.diagnosis.workloads.decision import owner_of
+from profiler.diagnosis.workloads.problems import problem_of
+from profiler.diagnosis.workloads.reasons import group_answers
+from profiler.diagnosis.workloads.recall import waiting_pods
+from profiler.diagnosis.workloads.scene import Verdict
+from profiler.diagnosis.workloads.verdicts import judge
+from profiler.model.figures import TRUST
+from profiler.model.placement import Owner
+from profiler.model.report import Subject
+from profiler.model.workloads import Workload
+
+MOST_WORKLOADS = 1000  # those with the most pods
+_MOST_PODS = 100
+_PLACE = {identifier: place for place, identifier in enumerate(CAUSES)}
+_FOR_ALL_PODS = ("no-node-groups", "resource-limit")  # where no group was considered
+
+
+class Waiter(NamedTuple):
+    """A workload, and its pods that wait."""
+
+    owner: Owner
+    pods: list[str]
+
+
+def workloads_of(present: Present) -> tuple[Workload, ...]:
+    """The gravest first."""
+    answers = Answers(present)
+    largest = nlargest(MOST_WORKLOADS, answers.waiters, key=lambda each: len(each.pods))
+    return tuple(sorted(map(answers.of, largest), key=_gravity))
+
+
+def _gravity(workload: Workload) -> tuple[int, int, str, str]:
+    cause = CAUSES[workload.cause]
+    # A wait that nothing explains needs a look sooner than one that is normal, or is meant.
+    late = Tier.KEEPS_FAILING if cause.tier is Tier.UNKNOWN or cause.often_meant else cause.tier
+    return late, -workload.pending_pods, workload.namespace, workload.name
+
+
+class Answers:
+    """Answers for any waiting pods, as of one moment."""
+
+    def __init__(self, present: Present) -> None:
+        self._present, self._memory = present, present.diagnosis.memory
+        self._scene = self._memory.pods.scene(present.time, present.cluster, present.process)
+        self._open = by_gravity([each for each in open_problems(present) if each.is_serious])
+        by_owner: dict[tuple[str | None, str], Waiter] = {}
+        for pod in waiting_pods(self._scene):
+            owner = owner_of(pod, present.cluster)
+            if owner[:2] not in by_owner:
+                by_owner[owner[:2]] = Waiter(owner, [])
+            by_owner[owner[:2]].pods.append(pod)
+        self.waiters = list(by_owner.values())
+
+    def of(self, waiter: Waiter) -> Workload:
+        verdicts = sorted(judge(waiter.pods, self._scene), key=_telling)
+        verdict, scene = verdicts[0], self._scene
+        problem = problem_of(verdict, scene, self._memory)
+        summary = in_tense(problem.summary, past=False)
+        namespace, _, name = waiter.owner.name.rpartition("/")
+        workload = Workload(
+            namespace=namespace,
+            kind=waiter.owner.kind,
+            name=name,
+            pods=tuple(pod for each in verdicts for pod in each.pods)[:_MOST_PODS],
+            pending_pods=len(waiter.pods),
+            since=min(scene.pending_since(pod) for pod in waiter.pods),
+            cause=verdict.cause,
+            confidence=verdict.confidence,
+            summary=f"{summary[0].upper()}{summary[1:]}.{_the_rest(verdicts)}",
+            advice=advice_of(Match(CAUSES[verdict.cause], problem), scene.process),
+            groups=group_answers(verdict, scene, self._memory),
+            node_group=verdict.group or None,
+            evidence=fit_to_show(problem.evidence),
+            trace_id=scene.decision.trace_id,
+        )
+        behind = next((each for each in self._open if self._is_behind(each, verdict)), None)
+        return _because_of(behind, workload, verdict) if behind else workload
+
+    def _is_behind(self, state: FindingState, verdict: Verdict) -> bool:
+        """Whether an open problem is the deeper reason why these pods wait."""
+        cause, subject = state.cause, state.problem.subject
+        if verdict.cause == "pods-ignored" and verdict.confidence != "possible":
+            return False
+        if subject.kind == "node-group" and subject.name == verdict.group:
+            return verdict.cause in cause.explains or cause.tier <= Tier.ENDS_EARLY
+        if cause.tier <= Tier.ENDS_EARLY:
+            # One that leaves the loop weighing the pods is another group's, or of a scale-down.
+            decision = self._scene.decision
+            return state.end > decision.end or (
+                verdict.cause == "unknown" and state.end == decision.end
+            )
+        if subject.kind == "workload":
+            own = Subject("pod", verdict.pod.name) in state.subjects
+            return verdict.cause in cause.explains and (
+                own or subject.name == verdict.pod.owner.name
+            )
+        return cause.id in _FOR_ALL_PODS and verdict.cause in ("unknown", *cause.explains)
+
+
+def _telling(verdict: Verdict) -> tuple[bool, bool, int, int, int]:
+    return (
+        not verdict.stuck or verdict.cause == "unknown",
+        verdict.cause == "unknown",
+        -TRUST.index(verdict.confidence),
+        _PLACE[verdict.cause],
+        -len(verdict.pods),
+    )
+
+
+def _the_rest(verdicts: Sequence[Verdict]) -> str:
+    """Some replicas may have nodes on their way while the others meet the maximum."""
+    first = verdicts[0]
+    others = [
+        each
+        for each in verdicts
+        if each.cause not in (first.cause, "unknown") and each.confidence != "possible"
+    ]
+    if not others:
+        return ""
+    pods = sum(len(each.pods) for each in others if each.cause == others[0].cause)
+    return f" For {count(pods, 'other pod')} of it, the reason is {others[0].cause}."
+
+
+def _because_of(state: FindingState, workload: Workload, verdict: Verdict) -> Workload:
+    """The problem may be proven, and yet that it is this workload's is only as sure as the fit."""
+    finding, confidence = finding_of(state), state.problem.confidence
+    if state.problem.subject == Subject("node-group", verdict.group or ""):
+        confidence = min(confidence, verdict.confidence, key=TRUST.index)
+    elif verdict.stuck and verdict.cause not in ("unknown", *state.cause.explains):
+        before = f" Before that, this workload's own reason was {verdict.cause}."
+        finding = replace(finding, summary=finding.summary + before)
+    return replace(
+        workload,
+        cause=finding.cause,
+        confidence=confidence,
+        summary=finding.summary,
+        advice=finding.advice,
+        evidence=finding.evidence,
+        trace_id=finding.trace_id or workload.trace_id,
+    )

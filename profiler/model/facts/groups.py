@@ -1,0 +1,125 @@
+"""Facts about why a scale-up is as it is, and about what a provider says of its node groups."""
+
+from typing import Literal
+
+from profiler.model.facts.loop import Fact
+
+Cap = Literal["cluster-nodes", "quota", "group-max", "estimate", "time"]
+
+
+class SimilarMisfit(Fact, frozen=True):
+    """Replicas of a pod do not fit a group either. Only the one was checked."""
+
+    count: int
+    pod: str  # without its namespace
+    group: str
+
+
+class Untolerated(Fact, frozen=True):
+    """The simulation kept a pod off a node, or off a template, for a taint."""
+
+    node: str
+    pod: str
+    taint: str  # its key
+
+
+class DaemonSetsFiltered(Fact, frozen=True):
+    """The last of the filters through which the pending pods pass."""
+
+    count: int
+    left: int
+
+
+class Estimated(Fact, frozen=True):
+    """How many nodes of the chosen group the pods need."""
+
+    count: int
+    group: str
+
+
+class Capped(Fact, frozen=True):
+    """A scale-up is made smaller than the pods need."""
+
+    by: Cap
+
+
+class Abandoned(Fact, frozen=True):
+    """An all-or-nothing scale-up is dropped, because it was capped."""
+
+
+class Preferred(Fact, frozen=True):
+    """An expander weighed a group that would take some of the pods."""
+
+    group: str
+    expander: str
+
+
+class NotBalanced(Fact, frozen=True):
+    """A scale-up is not shared with similar groups, or not with this one."""
+
+    group: str = ""
+    reason: str = ""
+
+
+class BelowMinimum(Fact, frozen=True):
+    """A group is under its minimum size, and cannot be brought up to it."""
+
+    reason: str
+
+
+class ExpanderFailed(Fact, frozen=True):
+    """An expander does not work, and passes every group on."""
+
+    expander: str
+
+
+class Unranked(Fact, frozen=True):
+    """The priority expander's configuration does not match a group."""
+
+    group: str
+
+
+class AboutGroup(Fact, frozen=True):
+    """Something that a provider says now and then, and that holds in between."""
+
+    group: str
+
+
+class GroupIgnored(AboutGroup, frozen=True):
+    """Discovery passes over a group."""
+
+    reason: str
+
+
+class SpansZones(AboutGroup, frozen=True):
+    """A group has several zones, and its template only one of them."""
+
+    zone: str
+
+
+class TemplateIncomplete(AboutGroup, frozen=True):
+    """The labels, taints or tags of an EKS managed node group cannot be read."""
+
+    error: str
+
+
+class LaunchFailed(AboutGroup, frozen=True):
+    """The cloud's own reason why it cannot make the instances that it agreed to."""
+
+    error: str
+    backs_off: bool = True  # if not, the autoscaler takes no notice and asks again
+
+
+class FailedNotRemoved(Fact, frozen=True):
+    """Instances that could not be made cannot be deleted either."""
+
+    group: str
+    error: str
+
+
+class GroupEvent(Fact, frozen=True):
+    """An Event about a group's scale-up, however old."""
+
+    group: str
+    sent: float
+    told: Fact

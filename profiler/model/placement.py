@@ -1,0 +1,74 @@
+"""What a pod demands of a node, and what a node offers. Equal values are shared, so they are cheap
+to keep for every pod and node. Amounts are in thousandths of the resource's unit.
+"""
+
+import re
+from typing import NamedTuple
+
+# What controllers append to a workload's name: a template's hash and a random word, in
+# Kubernetes's alphabet without vowels, or an ordinal.
+TEMPLATE_HASH = r"-[b-df-hj-np-tv-xz24-9]{6,10}"
+RANDOM_WORD = r"-[b-df-hj-np-tv-xz24-9]{5}"
+_REPLICA = re.compile(rf"{RANDOM_WORD}$|-\d+$")
+_WORKLOAD = re.compile(rf"(?:{TEMPLATE_HASH})?{RANDOM_WORD}$|-\d+$")
+
+Amounts = tuple[tuple[str, int], ...]
+
+
+class Taint(NamedTuple):
+    """Keeps the pods that do not tolerate it off a node."""
+
+    key: str
+    value: str
+    effect: str
+
+
+class Toleration(NamedTuple):
+    """Lets a pod onto nodes with the taints that it matches."""
+
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+
+class Requirement(NamedTuple):
+    """One expression about a node's label. An entry of a nodeSelector is one with `In`."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class Offer(NamedTuple):
+    """A node, without what is its own alone: what another of its group would be like."""
+
+    labels: tuple[tuple[str, str], ...]
+    allocatable: Amounts
+    taints: tuple[Taint, ...]  # those that keep pods off
+
+
+class Demand(NamedTuple):
+    """The part of a pod's spec that decides which nodes can take it."""
+
+    selector: tuple[Requirement, ...] = ()
+    affinity: tuple[tuple[Requirement, ...], ...] = ()  # any one of these terms will do
+    tolerations: tuple[Toleration, ...] = ()
+    requests: Amounts = ()
+    unmodelled: tuple[str, ...] = ()  # its other constraints, in words
+    priority: int = 0
+    scheduler: str = ""  # unless it is the default one
+    provisioning_request: str = ""
+
+
+class Owner(NamedTuple):
+    """A pod's workload: its controller, the Deployment of its ReplicaSet, or the pod itself."""
+
+    kind: str | None  # None where it is inferred from the pod's name
+    name: str  # NS/NAME
+    template: str  # NS/NAME of what made the pod, which its replicas share
+
+
+def inferred_owner(pod: str) -> Owner:
+    """As far as the pod's name tells."""
+    return Owner(None, _WORKLOAD.sub("", pod), _REPLICA.sub("", pod))

@@ -1,0 +1,168 @@
+"""Reads what a pod demands and what a node offers, as the scheduler does."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import TypeVar
+
+from profiler.model.placement import (
+    TEMPLATE_HASH,
+    Amounts,
+    Demand,
+    Offer,
+    Owner,
+    Requirement,
+    Taint,
+    Toleration,
+)
+from profiler.parsing.objects import shapes
+
+H = TypeVar("H", bound=Hashable)
+
+NODE_NAME = "kubernetes.io/hostname"
+TEMPLATE_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+REQUEST_ANNOTATIONS = (
+    "autoscaling.x-k8s.io/consume-provisioning-request",
+    "cluster-autoscaler.kubernetes.io/consume-provisioning-request",
+)
+_QUANTITY = re.compile(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE]([-+]?\d\d?)|([a-zA-Z]{0,2}))")
+_SUFFIXES = {
+    **{letter: Decimal(1000) ** power for power, letter in enumerate("num.kMGTPE", -3)},
+    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+}
+_OF_ONE_NODE = (NODE_NAME, "/instance-id", "/node-id")
+_HASHED = re.compile(rf"{TEMPLATE_HASH}$")
+
+
+@lru_cache(maxsize=4096)
+def _first_of_its_value(value: Hashable) -> Hashable:
+    return value
+
+
+def shared(value: H) -> H:
+    """An equal value that was seen lately, so that replicas and like nodes hold one copy."""
+    return _first_of_its_value(value)  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=1024)
+def thousandths(quantity: str | float) -> int:
+    """Of a Kubernetes quantity, rounded up. What is no quantity counts as none."""
+    found = _QUANTITY.fullmatch(str(quantity))
+    if not found:
+        return 0
+    scale = Decimal(10) ** int(found[2]) if found[2] else _SUFFIXES.get(found[3] or ".", 0)
+    return math.ceil(Decimal(found[1]) * scale * 1000)
+
+
+def common_labels(node: shapes.Node) -> dict[str, str]:
+    """Those that another node of its group could have too."""
+    labels = node.metadata.labels.items()
+    return {key: value for key, value in labels if not key.endswith(_OF_ONE_NODE)}
+
+
+def offer_of(node: shapes.Node) -> Offer | None:
+    """None until its kubelet reports, and in a recording that kept too little of it."""
+    if not node.status.allocatable:
+        return None
+    taints = (Taint(each.key, each.value, each.effect) for each in node.spec.taints)
+    offer = Offer(
+        shared(tuple(sorted(common_labels(node).items()))),
+        _frozen(_amounts(node.status.allocatable)),
+        tuple(taint for taint in taints if taint.effect != "PreferNoSchedule"),
+    )
+    return shared(offer)
+
+
+def demand_of(pod: shapes.Pod) -> Demand | None:
+    """None if its spec was not given."""
+    spec, annotations = pod.spec, pod.metadata.annotations
+    if not spec.containers:
+        return None
+    required = (
+        spec.affinity and spec.affinity.node_affinity and spec.affinity.node_affinity.required
+    )
+    demand = Demand(
+        tuple(Requirement(key, "In", (value,)) for key, value in spec.node_selector.items()),
+        tuple(map(_term, required.node_selector_terms)) if required else (),
+        tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations),
+        _frozen(_requests(spec)),
+        tuple(_unmodelled(spec)),
+        spec.priority,
+        "" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
+        next(filter(None, map(annotations.get, REQUEST_ANNOTATIONS)), ""),
+    )
+    return shared(demand)
+
+
+def owner_of(pod: shapes.Pod) -> Owner | None:
+    """None for a pod of which only the name is known."""
+    meta = pod.metadata
+    owner = max(meta.owner_references, key=lambda each: each.controller, default=None)
+    if owner is None or owner.kind == "Node":
+        name = f"{meta.namespace}/{meta.name}"
+        return Owner("Pod", name, name) if pod.spec.containers else None
+    kind, name = owner.kind, f"{meta.namespace}/{owner.name}"
+    if kind == "ReplicaSet":
+        for label, parent in TEMPLATE_LABELS.items():
+            if name.endswith(f"-{meta.labels.get(label)}"):
+                return shared(Owner(parent, name.rpartition("-")[0], name))
+        if not meta.labels:  # they were not kept
+            parent = _HASHED.sub("", name)
+            return shared(Owner("Deployment" if parent != name else kind, parent, name))
+    return shared(Owner(kind, name, name))
+
+
+def _term(term: shapes.SelectorTerm) -> tuple[Requirement, ...]:
+    """The only field that can be matched is the node's name."""
+    return (
+        *(Requirement(e.key, e.operator, tuple(e.values)) for e in term.match_expressions),
+        *(Requirement(NODE_NAME, e.operator, tuple(e.values)) for e in term.match_fields),
+    )
+
+
+def _requests(spec: shapes.PodSpec) -> Counter[str]:
+    """Init containers run one at a time, each beside the sidecars that started before it."""
+    sidecars, starting = Counter[str](), Counter[str]()
+    for container in spec.init_containers:
+        own = _requested(container.resources)
+        starting |= sidecars + own
+        if container.restart_policy == "Always":
+            sidecars += own
+    running = sum((_requested(each.resources) for each in spec.containers), sidecars)
+    whole = Counter({**(running | starting), **_requested(spec.resources)})
+    return whole + _amounts(spec.overhead)
+
+
+def _requested(resources: shapes.Resources | None) -> Counter[str]:
+    return _amounts(resources.requests if resources else {})
+
+
+def _amounts(quantities: Mapping[str, str | float]) -> Counter[str]:
+    return Counter({name: thousandths(amount) for name, amount in quantities.items()})
+
+
+def _frozen(amounts: Counter[str]) -> Amounts:
+    return tuple(sorted(amounts.items()))
+
+
+def _unmodelled(spec: shapes.PodSpec) -> Iterator[str]:
+    affinity = spec.affinity or shapes.Affinity()
+    if affinity.pod_affinity and affinity.pod_affinity.required:
+        yield "pod affinity"
+    if affinity.pod_anti_affinity and affinity.pod_anti_affinity.required:
+        yield "pod anti-affinity"
+    if any(
+        each.when_unsatisfiable != "ScheduleAnyway" for each in spec.topology_spread_constraints
+    ):
+        yield "topology spread"
+    if any(each.persistent_volume_claim or each.ephemeral for each in spec.volumes):
+        yield "volumes"
+    if spec.resource_claims:
+        yield "resource claims"
+    if any(port.host_port for each in spec.containers for port in each.ports):
+        yield "host ports"
+    if spec.scheduler_name not in ("", "default-scheduler"):
+        yield "scheduler"
