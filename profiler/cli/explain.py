@@ -12,7 +12,7 @@ import typer
 from msgspec.structs import replace
 
 from profiler.cli.outputs import Outputs, progress_bar
-from profiler.cli.values import parse_duration, parse_pod, parse_time
+from profiler.cli.values import parse_duration, parse_namespaced, parse_time
 from profiler.core import Core
 from profiler.core.window import within
 from profiler.model.errors import BadInput
@@ -52,6 +52,10 @@ def explain(
         Path | None, typer.Option(metavar="FILE", help="Add the traces to this store.")
     ] = None,
     pod: Annotated[str | None, typer.Option(metavar="NS/NAME", help="Answer for this pod.")] = None,
+    workload: Annotated[
+        str | None, typer.Option(metavar="NS/NAME", help="Answer for this workload.")
+    ] = None,
+    node: Annotated[str | None, typer.Option(metavar="NAME", help="Say why this node stays.")] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Start at {_WHEN}.")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Stop at {_WHEN}.")] = None,
     slow: Annotated[
@@ -67,7 +71,13 @@ def explain(
     window = (parse_time(since, now) if since else None, parse_time(until, now) if until else None)
     if window[0] and window[1] and window[0] >= window[1]:
         raise BadInput("--since is not before --until")
-    core = Core(Settings(pod=parse_pod(pod), slow_seconds=parse_duration(slow)))
+    settings = Settings(
+        pod=parse_namespaced("--pod", pod),
+        workload=parse_namespaced("--workload", workload),
+        node=node and node.removeprefix("node/"),
+        slow_seconds=parse_duration(slow),
+    )
+    core = Core(settings)
     gc.freeze()  # spares the collector a walk over every imported module, time after time
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ExitStack() as stack:

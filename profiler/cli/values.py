@@ -52,9 +52,9 @@ def parse_time(text: str, now: float) -> float:
         ) from None
 
 
-def parse_pod(text: str | None) -> str | None:
+def parse_namespaced(flag: str, text: str | None) -> str | None:
     if text is not None and (text.count("/") != 1 or not all(text.split("/"))):
-        raise BadInput(f"--pod {text!r} must be NAMESPACE/NAME, such as default/web-0")
+        raise BadInput(f"{flag} {text!r} must be NAMESPACE/NAME, such as default/web-0")
     return text
 
 

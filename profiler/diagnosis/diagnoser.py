@@ -1,5 +1,6 @@
 """Runs every rule over a period, and carries what was found on to the next."""
 
+from profiler.diagnosis.progress import status_is_fresh
 from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
@@ -63,7 +64,7 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
     diagnosis = Diagnosis(
         memory,
         findings,
-        last_did=next(iter(did), None) if telling else before.last_did,
+        last_did=next(iter(did), None) if telling or (did and not gravest) else before.last_did,
         clear_since=None if troubled else _clear_since(before, period, problems),
         pending_pods=pending if telling else before.pending_pods,
         last_complete=period.end if complete else before.last_complete,
@@ -112,7 +113,7 @@ def _without_last_resorts(matches: list[Match]) -> list[Match]:
 
 def _what_it_did(period: Period, memory: Memory, problems: list[Match]) -> list[Match]:
     """A slow iteration, or one beside a blocked node, may have scaled all the same."""
-    if period.iteration is None or period.stalled:
+    if not (period.iteration or status_is_fresh(period)) or period.stalled:
         return []
     did = _find(_ACTIONS, period, memory)
     unhindered = all(each.cause.tier >= Tier.SLOW for each in problems)

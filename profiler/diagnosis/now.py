@@ -85,4 +85,6 @@ def _without_a_problem(present: Present) -> tuple[Match, float]:
     if diagnosis.last_did:
         return diagnosis.last_did, since
     summary = "No iteration has yet shown what the loop does."
+    if status := present.cluster.status:
+        summary += f" It last wrote its status {duration(present.time - status.written)} ago."
     return Match(UNKNOWN, Problem("possible", summary, ())), since

@@ -5,6 +5,9 @@ from profiler.model.facts.scaling import NoOptions, Resized
 from profiler.model.figures import Evidence
 from profiler.timeline.period import Period
 
+# As for a silence of the loop: no working one sleeps for so long.
+_STALE_SECONDS, _INTERVALS = 60.0, 3
+
 
 def never_looped(period: Period) -> bool:
     """The process has reached its end, or ours, without an iteration."""
@@ -62,3 +65,21 @@ def any_evidence(period: Period) -> Evidence:
         return scraped(period.scrapes.latest, 'last_activity{activity="main"} shows an iteration')
     last = (period.facts.of(kind)[-1].at for kind in period.facts.kinds)
     return next(last, Evidence("log", period.start, "nothing was logged"))
+
+
+def from_objects_alone(period: Period) -> bool:
+    """No signal shows the loop or its start, as with what kubectl prints."""
+    process = period.process
+    starting = process.visible.log and (process.started or process.campaigning)
+    return period.iteration is None and not (process.looped or process.number or starting)
+
+
+def status_age(period: Period) -> float | None:
+    """Seconds since the loop last wrote its status, where that is all that shows the loop."""
+    status = period.cluster.status
+    return period.end - status.written if status and from_objects_alone(period) else None
+
+
+def status_is_fresh(period: Period) -> bool:
+    age = status_age(period)
+    return age is not None and age < max(_STALE_SECONDS, _INTERVALS * period.process.scan_seconds)

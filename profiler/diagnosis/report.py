@@ -1,5 +1,7 @@
 """The report and the status, each a pure function of the history."""
 
+from profiler.diagnosis.kept_nodes.answers import node_answer
+from profiler.diagnosis.kept_nodes.counts import kept_counts
 import math
 from collections.abc import Iterator
 
@@ -27,7 +29,7 @@ _OLDEST, _NEWEST = (1, 13), (1, 36)
 
 def build_report(history: History, read: Input) -> Report:
     present, totals = history.present, totals_of(history.records)
-    findings, pod, workload = _findings(history), history.settings.pod, history.settings.workload
+    findings, asked, kept = _findings(history), history.settings, kept_nodes(present)
     ruled_out, blind_spots = exclusions.exclusions(history, totals, findings)
     node_adds = tuple(sorted(history.node_adds, key=_as_they_came))
     return Report(
@@ -44,13 +46,15 @@ def build_report(history: History, read: Input) -> Report:
         throttling=_throttling(history, totals),
         iterations=tuple(record.row for record in history.records if record.row),
         node_adds=node_adds,
-        kept_nodes=kept_nodes(present),
+        kept_nodes=kept,
+        kept_counts=kept_counts(present, kept),
         node_add_stats=node_add_stats(node_adds),
         changes=changes_of(present.diagnosis.process_log.processes),
         processes=distinct(present.diagnosis.process_log.processes),
         workloads=workloads_of(present),
-        pod=pod_answer(pod, present, node_adds, findings) if pod else None,
-        workload=workload_answer(workload, present, findings) if workload else None,
+        pod=pod_answer(asked.pod, present, node_adds, findings) if asked.pod else None,
+        workload=workload_answer(asked.workload, present, findings) if asked.workload else None,
+        node=node_answer(asked.node, present, kept) if asked.node else None,
     )
 
 
@@ -61,7 +65,7 @@ def build_status(history: History) -> Status:
     if throttled.iterations and present.time - throttled.iterations[-1].end < NEW_AFTER_SECONDS:
         suggested = limiter.throttling(process, throttled, throttled.delay).suggested
     absent = present.silence is not None and present.silence.kind == "absent"
-    states, now = history.signal_states.items(), now_of(present)
+    states, now, kept = history.signal_states.items(), now_of(present), kept_nodes(present)
     return Status(
         time=present.time,
         cause=now.cause,
@@ -75,7 +79,8 @@ def build_status(history: History) -> Status:
         signals=dict.fromkeys(history.signals_seen, True) | {name: s.up for name, s in states},
         now=now,
         workloads=workloads_of(present),
-        kept_nodes=kept_nodes(present),
+        kept_nodes=kept,
+        kept_counts=kept_counts(present, kept),
         changes=changes_of(diagnosis.process_log.processes),
     )
 

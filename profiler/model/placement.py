@@ -72,3 +72,11 @@ class Owner(NamedTuple):
 def inferred_owner(pod: str) -> Owner:
     """As far as the pod's name tells."""
     return Owner(None, _WORKLOAD.sub("", pod), _REPLICA.sub("", pod))
+
+
+class Evictability(NamedTuple):
+    """The part of a bound pod's spec that decides whether a drain may evict it."""
+
+    labels: tuple[tuple[str, str], ...]
+    safe_to_evict: str  # its annotation's value, if it has one
+    local_storage: bool  # that no annotation gives up

@@ -1,5 +1,6 @@
 """The answer. Field names are those of the JSON report, schema 1."""
 
+from profiler.model.kept_nodes import KeptCount
 from typing import Literal
 
 from msgspec import Struct
@@ -158,6 +159,8 @@ class Report(Struct, frozen=True, kw_only=True):
     workload: Workload | None = None  # the one that was asked about, whether or not it waits
     workloads: tuple[Workload, ...] = ()  # those that wait now, gravest first
     kept_nodes: tuple[KeptNode, ...] = ()  # as of now, gravest first
+    kept_counts: tuple[KeptCount, ...] = ()  # where no signal names the nodes
+    node: KeptNode | None = None  # the one that was asked about
     changes: tuple[Change, ...] = ()  # oldest first
     node_add_stats: tuple[NodeAddStats, ...] = ()
     processes: tuple[Process, ...] = ()  # those that `changes` compares, oldest first
@@ -206,4 +209,5 @@ class Status(Struct, frozen=True):
     now: Now | None = None
     workloads: tuple[Workload, ...] = ()
     kept_nodes: tuple[KeptNode, ...] = ()
+    kept_counts: tuple[KeptCount, ...] = ()
     changes: tuple[Change, ...] = ()

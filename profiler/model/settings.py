@@ -11,4 +11,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     keep_iterations: int | None = None  # rows kept for the report; None keeps all
     pod: str | None = None  # NS/NAME of a pod to answer for
     workload: str | None = None  # the same, of a workload
+    node: str | None = None  # and the name of a node
     ordered: bool = True  # observations come in time order; if not, they wait for a Tick

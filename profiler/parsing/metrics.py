@@ -20,6 +20,9 @@ _LABEL = {
     "cluster_autoscaler_nodes_count": "state",
     "cluster_autoscaler_scaled_up_nodes_total": "",
     "cluster_autoscaler_scaled_down_nodes_total": "",
+    "cluster_autoscaler_unremovable_nodes_count": "reason",
+    "cluster_autoscaler_unneeded_nodes_count": "",
+    "cluster_autoscaler_scale_down_in_cooldown": "",
     "rest_client_rate_limiter_duration_seconds_sum": "verb",
     "rest_client_rate_limiter_duration_seconds_count": "verb",
     "rest_client_request_duration_seconds_sum": "verb",
@@ -74,6 +77,9 @@ def read_scrape(scrape: Scrape) -> Sampled | None:
         nodes={state: int(count) for state, count in own("nodes_count").items()},
         nodes_requested=gauge("scaled_up_nodes_total") or 0,
         nodes_removed=gauge("scaled_down_nodes_total") or 0,
+        unremovable={reason: int(n) for reason, n in own("unremovable_nodes_count").items()},
+        unneeded=gauge("unneeded_nodes_count"),
+        in_cooldown=bool(gauge("scale_down_in_cooldown")),
     )
 
 

@@ -1,5 +1,6 @@
 """Passes each call on unchanged, and makes a record of it."""
 
+from profiler.parsing.credentials import without_tokens
 import asyncio
 import logging
 import time
@@ -80,7 +81,7 @@ class _Exchange:
             start=round(self._start, 6),
             end=round(self._start + time.perf_counter() - self._stopwatch, 6),
             method=self.request.method,
-            url=_recordable(self.request.rel_url.raw_path_qs) or "",
+            url=_recordable(without_tokens(self.request.rel_url.raw_path_qs)) or "",
             status=self._response.status if self._response else 0,
             response_bytes=self._response_bytes if self._response else None,
             user_agent=_recordable(self.request.headers.get("User-Agent")),

@@ -1,5 +1,6 @@
 """The cluster's nodes, the pods that wait and the groups' health: now, and a moment ago."""
 
+from profiler.model.facts.cluster import BudgetSeen
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -34,6 +35,9 @@ class ClusterView(Struct, frozen=True, kw_only=True):
     starting: Mapping[str, PodSeen] = {}  # bound to a node, and not yet running
     unmarked: Mapping[str, PodSeen] = {}  # with no node, and not marked Unschedulable
     sample_nodes: tuple[NodeSeen, ...] = ()  # the newest of each set of like nodes, as of now
+    # Only a list of all pods has these: `run` does not watch the pods that run.
+    running: Mapping[str, PodSeen] = {}  # as of now
+    budgets: Mapping[str, BudgetSeen] = {}
     # An iteration publishes these as it ends, so they are the latest, whatever the moment.
     not_triggered: Mapping[str, NotTriggerScaleUp] = {}
     triggered: Mapping[str, Triggered] = {}
@@ -97,6 +101,8 @@ class ClusterTracker:
         self._starting: dict[str, PodSeen] = {}
         self._unmarked: dict[str, PodSeen] = {}
         self._like_nodes = _LikeNodes()
+        self._running: dict[str, PodSeen] = {}
+        self._budgets: dict[str, BudgetSeen] = {}
         self._not_triggered: dict[str, NotTriggerScaleUp] = {}
         self._triggered: dict[str, Triggered] = {}
         self._group_events: dict[str, GroupEvent] = {}
@@ -128,6 +134,9 @@ class ClusterTracker:
     def note_status(self, status: StatusWritten) -> None:
         self._status, self._unchanged = status, None
 
+    def note_budget(self, budget: BudgetSeen) -> None:
+        self._budgets[budget.name], self._unchanged = budget, None
+
     def note_node(self, node: NodeSeen) -> None:
         self._like_nodes.replace(self.nodes.get(node.name), node)
         self._put("nodes", self.nodes, node, keep=not node.gone, since=node.created)
@@ -141,6 +150,10 @@ class ClusterTracker:
         )
         unmarked = waits and not pod.node and since is None
         self._put("unmarked", self._unmarked, pod, keep=unmarked, since=pod.created)
+        if pod.evictability and not pod.gone:
+            self._running[pod.name] = pod
+        else:
+            self._running.pop(pod.name, None)
         if pod.node or pod.gone:
             self._not_triggered.pop(pod.name, None)
             self._triggered.pop(pod.name, None)
@@ -149,12 +162,13 @@ class ClusterTracker:
 
     def note_event(self, event: NotTriggerScaleUp | Triggered | GroupEvent) -> None:
         """A list gives Events in any order, so the one that was sent last is kept."""
-        events: dict[str, Any]
-        if isinstance(event, GroupEvent):
-            events, name = self._group_events, event.group
-        else:
-            events = self._triggered if isinstance(event, Triggered) else self._not_triggered
-            name = event.pod
+        tables: dict[type, dict[str, Any]] = {
+            GroupEvent: self._group_events,
+            Triggered: self._triggered,
+            NotTriggerScaleUp: self._not_triggered,
+        }
+        events = tables[type(event)]
+        name = event.group if isinstance(event, GroupEvent) else event.pod
         known, self._unchanged = events.pop(name, event), None
         events[name] = known if known.sent > event.sent else event
         if len(events) > _MOST_EVENTS:
@@ -198,6 +212,8 @@ class ClusterTracker:
             not_triggered=dict(self._not_triggered),
             triggered=dict(self._triggered),
             group_events=dict(self._group_events),
+            running=dict(self._running),
+            budgets=dict(self._budgets),
             sample_nodes=self._like_nodes.samples,
             status=self._status,
             asked_about=self._asked_pod,

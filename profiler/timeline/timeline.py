@@ -1,5 +1,6 @@
 """Follows the facts, process after process, and gives out each period when it is over."""
 
+from profiler.model.facts.cluster import BudgetSeen
 from bisect import bisect_right
 
 from msgspec.structs import replace
@@ -49,7 +50,7 @@ _ABOUT_THE_PROCESS = frozenset(
 )
 # These change what we know of the surroundings. Most belong to no period.
 _ABOUT_THE_SURROUNDINGS = frozenset(
-    {NodeSeen, PodSeen, told.Following, told.Managed, told.SignalChanged, told.ReplicaSeen}
+    {NodeSeen, PodSeen, BudgetSeen, told.Following, told.Managed, told.SignalChanged, told.ReplicaSeen}
     | {told.Exited, scaling.NotTriggerScaleUp, scaling.Triggered, GroupEvent, StatusWritten}
 )
 
@@ -141,11 +142,15 @@ class Timeline:
             case PodSeen():
                 self._node_adds.note_pod(fact)
                 self._cluster.note_pod(fact)
+            case BudgetSeen():
+                self._cluster.note_budget(fact)
             case scaling.NotTriggerScaleUp() | scaling.Triggered() | GroupEvent():
                 self._cluster.note_event(fact)
                 return True
             case StatusWritten():
                 self._cluster.note_status(fact)
+                if not fact.fresh:  # a list found it, and it shows when the loop last ran
+                    self._liveness.restart_count(min(fact.written, fact.at.time))
                 return True
             case told.Exited(finished=finished):
                 is_new, self._last_exit = finished != self._last_exit, finished

@@ -32,7 +32,6 @@ WORDINGS = [
     ("PhaseBegan", {}, [
         "Filtering out schedulables",
         "Calculating unneeded nodes",
-        "Scale down status: unneededOnly=false lastScaleUpTime=2025-06-12 14:00:00 +0000 UTC",
         "Starting scale down",
         "Starting scale down: no scale down candidates. skipping...",
     ]),
@@ -155,8 +154,13 @@ WORDINGS = [
         "Failed to get node group size: boom",
         "Skipping node group g; error getting node group resources: boom",
         "Skipping node group g; error checking resource quotas: boom",
-        "Not attempting scale-up due to all-or-nothing strategy: not all pods would be accommodated",
         "No pod can fit to g",
+    ]),
+    ("CooldownChecked", {}, [
+        "Scale down status: unneededOnly=false lastScaleUpTime=2025-06-12 14:00:00 +0000 UTC",
+    ]),
+    ("Abandoned", {}, [
+        "Not attempting scale-up due to all-or-nothing strategy: not all pods would be accommodated",
     ]),
     ("GroupSkipped", {"group": "g", "obstacle": "no-fit", "reason": "Insufficient cpu"}, [
         f"Pod web-1 {MISFIT} failed: PodFitsResources predicate mismatch, reason: Insufficient cpu",

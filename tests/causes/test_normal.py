@@ -123,7 +123,7 @@ def test_an_expendable_pod_is_not_passed_over_in_silence():
         ca.say(4, "Pod web-1 has priority below -10 (-100) and will scheduled when enough resources "
                "is free. Ignoring in scale up.")  # fmt: skip
         ca.rest()
-    assert_headline(ca.explain(), "nothing-to-do", "priority")
+    assert_headline(ca.explain(), "pods-ignored", "priority")
 
 
 def test_a_log_with_only_background_lines_is_unknown_and_says_what_to_add():

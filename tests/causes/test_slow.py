@@ -216,11 +216,11 @@ def test_slow_filtering_is_simulation(minor):
 
 def test_slow_binpacking_is_simulation():
     ca = Autoscaler()
-    for _ in ca.loops(3):
-        ca.pending()
+    for number in ca.loops(3):
+        ca.pending(f"shop/web-{number}")
         ca.wait(10)
         ca.say(4, "Capping binpacking after exceeding max duration of 10s")
-        ca.resize()
+        ca.resize(old=2 + number, new=3 + number)
     assert_headline(ca.explain(), "simulation-slow")
 
 

@@ -1,5 +1,6 @@
 """Tier 1: the loop cannot start, cannot see the cluster, or does not move."""
 
+from profiler.diagnosis.progress import status_age, status_is_fresh
 from collections.abc import Iterator
 
 from profiler.diagnosis import recovery
@@ -200,6 +201,16 @@ def loop_stalled(period: Period, memory: Memory) -> Iterator[Problem]:
     for silence in period.silences:
         if silence.kind == "stalled" and not starting and not recurring_error(period):
             yield _stall(period, silence)
+    age, status, process = status_age(period), period.cluster.status, period.process
+    absent = period.silence is not None and period.silence.kind != "unseen"
+    if age and status and process.configured and not (absent or status_is_fresh(period)):
+        yield Problem(
+            "likely",
+            f"The autoscaler's pod [[is|was]] there, but its status is {duration(age)} old, and "
+            "each iteration writes it.",
+            cite(status),
+            span=(status.written, period.end),
+        )
 
 
 def _stall(period: Period, silence: Silence) -> Problem:

@@ -221,8 +221,8 @@ def group_size_mismatch(period: Period, memory: Memory) -> Iterator[Problem]:
     "A node template [[cannot|could not]] be built",
     meaning=(
         "It cannot tell what a new node of some group would look like, as with an unknown "
-        "instance type or a group at zero that has no capacity hints. To 1.30, one such group blocks "
-        "all."
+        "instance type or a group at zero that has no capacity hints. To 1.30, one such group "
+        "blocks all."
     ),
     advice=(
         "Correct the instance type or the scale-from-zero tags of <group>, or take it out of "

@@ -50,6 +50,8 @@ def _gauge_says_unhealthy(period: Period) -> bool:
     """It is 0 from the start too, until an iteration has updated the cluster's state."""
     updated = period.reached.wrote_status or "updateClusterState" in (period.scrapes.timers or ())
     unsafe = period.scrapes.latest is not None and period.scrapes.latest.healthy is False
+    if unsafe and period.iteration is None and period.scrapes.latest:  # a page that was saved
+        return bool(period.scrapes.latest.nodes.get("unready"))
     return unsafe and updated and looked_at_pods(period) is False
 
 
@@ -144,8 +146,8 @@ def _uncounted(period: Period) -> Evidence | None:
     ),
     advice=(
         "Repair or delete the unready nodes; those outside any group count too. To scale in "
-        "spite of them, raise `--ok-total-unready-count`. List them: `kubectl get nodes | grep "
-        "NotReady`."
+        "spite of them, raise `--ok-total-unready-count`. A Ready node counts too while it has a "
+        "start-up taint or lacks its GPU. List the others: `kubectl get nodes | grep NotReady`."
     ),
     explains=("group-unhealthy", "silent-exit"),
     advice_on_aks=(
@@ -155,7 +157,9 @@ def _uncounted(period: Period) -> Evidence | None:
 )
 def cluster_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
     said, scrape = period.facts.first(scaling.ClusterUnhealthy), period.scrapes.latest
-    if not said and not _gauge_says_unhealthy(period):
+    status = period.cluster.status if not period.process.visible.log else None
+    published = status and status.cluster and not status.cluster.healthy
+    if not (said or published or _gauge_says_unhealthy(period)):
         return
     unready = [node.name for node in period.cluster.nodes.values() if not node.ready_since]
     summary = (
@@ -179,7 +183,7 @@ def cluster_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
     )
     advice = _EMPTY_CLUSTER if said and said.empty else None
     yield Problem(
-        "proven", f"{summary}.", cite(said, gauge), subjects("node", unready), advice=advice
+        "proven", f"{summary}.", cite(said, gauge, status if published else None), subjects("node", unready), advice=advice
     )
 
 

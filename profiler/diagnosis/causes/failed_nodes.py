@@ -1,5 +1,7 @@
 """Tier 3: nodes were asked for, and did not come."""
 
+from profiler.diagnosis.progress import from_objects_alone
+from profiler.model.figures import Evidence
 from collections.abc import Iterator
 
 from profiler.diagnosis.cause import Cause, Problem, Tier, cause, cite, subjects
@@ -90,6 +92,15 @@ def _pods_of(group: str, memory: Memory) -> list[str]:
     return held or [
         pod for each in memory.pods.verdicts if each.group == group for pod in each.pods
     ]
+
+
+def _published(period: Period) -> Iterator[scaling.GroupSkipped]:
+    status = period.cluster.status
+    for group in period.cluster.groups:
+        if status and group.backed_off:
+            at = Evidence("objects", status.at.time, f"The status shows {group.name} backed off")
+            timed_out = group.error.startswith("timeout")
+            yield scaling.GroupSkipped(at, group.name, "backoff", group.error, timed_out=timed_out)
 
 
 def _named(shown: dict[str, Fact]) -> dict[str, Fact]:
@@ -187,13 +198,18 @@ def node_not_ready(period: Period, memory: Memory) -> Iterator[Problem]:
         "A scale-up failed, usually for capacity or quota, so the group is skipped for 5 "
         "minutes, doubling to 30."
     ),
-    advice=f"Fix what the cloud's error names, which the finding quotes. {RETRIES}",
+    advice=(
+        f"{RETRIES} Fix what the cloud's error names. It is in `kubectl -n <namespace> get events "
+        "--field-selector type=Warning`."
+    ),
     explains=("waiting-for-nodes",),
 )
 def group_backoff(period: Period, memory: Memory) -> Iterator[Problem]:
     facts = period.facts
     backed_off = (held.skipped for held in held_back(memory, "backoff"))
     shown: dict[str, Fact] = {f.group: f for f in backed_off if not _follows_timeout(f, memory)}
+    if from_objects_alone(period) and not period.cluster.watched:  # so any pod may wait for it
+        shown = {f.group: f for f in _published(period) if not f.timed_out} | shown
     shown |= {failed.group: failed for failed in facts.of(scaling.InstancesFailed)}
     for removed in facts.of(scaling.FailedRemoved):
         if removed.group or not shown:

@@ -1,5 +1,6 @@
 """Tier 6: the loop does what it should. Tier 7: the signals do not say what it did."""
 
+from msgspec.structs import replace
 from collections.abc import Iterator
 
 from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, subjects
@@ -159,6 +160,9 @@ def scaled_down(period: Period, memory: Memory) -> Iterator[Problem]:
     is_action=True,
 )
 def waiting_for_nodes(period: Period, memory: Memory) -> Iterator[Problem]:
+    if not period.process.visible.log and (shown := _waiting_by_objects(period, memory)):
+        yield shown
+        return
     if period.iteration is None or left_without_nodes(period):
         return
     facts, fits = period.facts, fits_while_filtering(period)
@@ -190,6 +194,21 @@ def waiting_for_nodes(period: Period, memory: Memory) -> Iterator[Problem]:
         summary + (f", for {pods_in_words(period)}." if placed else "."),
         evidence,
         subjects("node-group", groups) + pods,
+    )
+
+
+def _waiting_by_objects(period: Period, memory: Memory) -> Problem | None:
+    status = period.cluster.status
+    groups = [each.name for each in period.cluster.groups if each.scaling_up]
+    if not (status and groups):
+        return None
+    pods = [pod for each in memory.pods.verdicts if each.group in groups for pod in each.pods]
+    return Problem(
+        "likely",
+        f"The autoscaler [[is|was]] waiting for nodes that it asked of {groups_in_words(groups)}"
+        + (f", for {named_pods(pods, period, memory)}." if pods else "."),
+        cite(replace(status.at, text=f"The status shows a scale-up of {listed(groups)}")),
+        subjects("node-group", groups) + subjects("pod", pods),
     )
 
 
@@ -236,6 +255,10 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
         yield Problem("proven", summary, cite(ignored[0], said), subjects("pod", names))
         return
     if not said and not (scrape and scrape.pending_pods == 0):
+        cluster, unlogged = period.cluster, not period.process.visible.log
+        if unlogged and cluster.status and cluster.watched and not cluster.unschedulable:
+            summary = "The loop [[writes|wrote]] its status, and no pod [[is|was]] unschedulable."
+            yield Problem("likely", summary, cite(cluster.status))
         return
     gauge = scraped(scrape, "unschedulable_pods_count is 0") if scrape and not said else None
     summary = "Iterations [[complete|completed]], and no pod [[needs|needed]] a new node."
@@ -258,7 +281,9 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
 )
 def unknown(period: Period, memory: Memory) -> Iterator[Problem]:
     pending = pending_count(period)
-    if left_without_nodes(period):
+    if period.iteration is None:
+        summary = "The loop [[writes|wrote]] its status, and no signal shows what it [[does|did]]."
+    elif left_without_nodes(period):
         summary = (
             f"No node [[is|was]] added for {pods_in_words(period)}, and these lines do not say why."
         )

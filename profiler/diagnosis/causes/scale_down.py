@@ -1,5 +1,6 @@
 """Tier 5: a node that is not needed stays."""
 
+from profiler.diagnosis.kept_nodes.scene import Scene
 from collections.abc import Iterable, Iterator
 
 from profiler.diagnosis import recovery
@@ -7,7 +8,6 @@ from profiler.diagnosis.cause import Problem, Tier, cause, cite, first_named, su
 from profiler.diagnosis.kept_nodes import verdicts, wording
 from profiler.diagnosis.kept_nodes.options import Options
 from profiler.diagnosis.kept_nodes.verdict import Verdict
-from profiler.diagnosis.kept_nodes.verdicts import Scene
 from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.words import listed
 from profiler.model.facts.loop import Stage
@@ -51,17 +51,19 @@ def scale_down_failed(period: Period, memory: Memory) -> Iterator[Problem]:
 )
 def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:
     state = memory.kept
-    if not (state.blocked or state.cooldown or state.removals.failed):
+    # Working it out from every pod is costly, and the pods are known only as they are now.
+    listed_pods = period.close == "open" and period.cluster.running and state.searched is None
+    if not (state.blocked or state.cooldown or state.removals.failed or listed_pods):
         return
     scene = _scene(period, memory)
     for refused in verdicts.of_failed_removals(scene):
         if refused.why == "budget":
             yield _failed_removal(refused, period, scene)
-    if period.iteration is None:
-        return
-    for subject, kept in _by_what_to_fix(verdicts.of_blocked_nodes(scene)).items():
+    blocked = verdicts.of_blocked_nodes(scene) if period.iteration else []
+    blocked += verdicts.of_nodes_that_seem_blocked(scene) if listed_pods else []
+    for subject, kept in _by_what_to_fix(blocked).items():
         yield _blocked(kept, subject[0], period, scene)
-    if overdue := verdicts.of_long_cooldown(scene):
+    if period.iteration and (overdue := verdicts.of_long_cooldown(scene)):
         yield _blocked(sorted(overdue, key=lambda each: each.since), AUTOSCALER, period, scene)
 
 

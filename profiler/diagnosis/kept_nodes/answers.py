@@ -1,5 +1,9 @@
 """The kept nodes of the report and the status, as of now."""
 
+from collections.abc import Sequence
+from profiler.diagnosis.findings import fill_blanks
+from profiler.diagnosis.words import clock
+from profiler.diagnosis.kept_nodes.scene import Scene
 from typing import get_args
 
 from profiler.diagnosis.findings import fit_to_show
@@ -7,12 +11,16 @@ from profiler.diagnosis.history import Present
 from profiler.diagnosis.kept_nodes import wording
 from profiler.diagnosis.kept_nodes.options import Options
 from profiler.diagnosis.kept_nodes.verdict import REASONS, Verdict
-from profiler.diagnosis.kept_nodes.verdicts import Scene, of_every_node
+from profiler.diagnosis.kept_nodes.verdicts import of_every_node
 from profiler.diagnosis.words import count, in_tense
 from profiler.model.kept_nodes import BLOCKED, KeptNode, Reason
 
 _GRAVEST_FIRST: tuple[Reason, ...] = tuple(
     dict.fromkeys(("removal-failed", *BLOCKED, "cooldown", "other", *get_args(Reason)[::-1]))
+)
+_ASK_LIVE = (
+    "The log names at most 20 nodes that are in use, and none below `--v=4`. Its pods tell: "
+    "`ca-profiler why node/<node>`."
 )
 
 
@@ -24,6 +32,32 @@ def kept_nodes(present: Present) -> tuple[KeptNode, ...]:
     return tuple(sorted(rows, key=lambda n: (_GRAVEST_FIRST.index(n.reason), n.since, n.node)))
 
 
+def node_answer(name: str, present: Present, kept: Sequence[KeptNode]) -> KeptNode:
+    """For the node that was asked about, whether or not anything keeps it."""
+    if found := next((each for each in kept if each.node == name), None):
+        return found
+    cluster, gone = present.cluster, present.diagnosis.memory.kept.removals.gone
+    advice = fill_blanks("See whether it exists: `kubectl get node <node>`.", {"node": name})
+    if name in gone:
+        summary = f"Node {name} was removed at {clock(gone[name])} UTC."
+    elif cluster.watched and cluster.nodes and name not in cluster.nodes:
+        summary = f"There is no node {name}."
+    else:
+        summary = f"No signal says why node {name} stays."
+        advice = fill_blanks(_ASK_LIVE, {"node": name})
+    return KeptNode(
+        node=name,
+        node_group=None,
+        reason="other",
+        pod=None,
+        utilization=None,
+        since=present.time,
+        confidence="possible",
+        summary=summary,
+        advice=advice,
+    )
+
+
 def _kept_node(verdict: Verdict, scene: Scene) -> KeptNode:
     usage = verdict.usage
     threshold = scene.options.threshold(usage.resource) if usage else None
@@ -32,6 +66,11 @@ def _kept_node(verdict: Verdict, scene: Scene) -> KeptNode:
         summary += f" {count(verdict.attempts, 'attempt')} to remove it have failed."
     if usage and verdict.why != "in-use":
         summary += f" {wording.usage(verdict, scene)}"
+    if verdict.worked_out:
+        assumed = ", assuming default flags" if scene.options.assumed else ""
+        summary += f" That is inferred from the objects{assumed}."
+    node = scene.cluster.nodes.get(verdict.node)
+    cores = dict(node.offer.allocatable).get("cpu", 0) / 1000 if node and node.offer else None
     return KeptNode(
         node=verdict.node,
         node_group=verdict.group,
@@ -48,4 +87,5 @@ def _kept_node(verdict: Verdict, scene: Scene) -> KeptNode:
         kept_by=wording.kept_by(verdict, scene),
         threshold=threshold,
         until=verdict.until,
+        idle_cores=round(cores * max(1 - usage.share, 0), 3) if cores and usage else None,
     )

@@ -1,5 +1,11 @@
 """Weighs all that is known of each node: its removal first, then the log, then the objects."""
 
+from profiler.model.placement import inferred_owner
+from profiler.diagnosis.kept_nodes.verdict import REASONS
+from profiler.model.kept_nodes import BLOCKED
+from profiler.diagnosis.kept_nodes.scene import Scene, waiting
+from profiler.diagnosis.kept_nodes import from_objects
+from profiler.diagnosis.workloads.group_nodes import groups_by_node
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -18,20 +24,13 @@ _QUIET_REMOVAL = 150.0  # a drain logs nothing while it retries an eviction, for
 _BUDGET = "violate the pod's disruption budget"
 
 
-class Scene(NamedTuple):
-    """What the verdicts of one moment are drawn from."""
-
-    now: float
-    state: KeptState
-    cluster: ClusterView
-    options: Options
-
-
 def of_every_node(scene: Scene) -> list[Verdict]:
     state = scene.state
     rows = {**state.blocked, **all_rows(state)}
     logged = {node: each for node, row in rows.items() if (each := _of_row(row, scene))}
-    verdicts = logged | {each.node: each for each in _under_way(scene)}
+    held = {each.node: each for each in _of_held_groups(scene)}
+    worked_out = {each.node: each for each in from_objects.verdicts(scene, {*logged, *held})}
+    verdicts = worked_out | held | logged | {each.node: each for each in _under_way(scene)}
     verdicts |= {each.node: each for each in of_failed_removals(scene)}
     return _of_nodes_that_exist(verdicts.values(), scene)
 
@@ -40,6 +39,15 @@ def of_blocked_nodes(scene: Scene) -> list[Verdict]:
     """Those that a pod keeps. This is asked in every iteration, so it reads no other row."""
     rows = scene.state.blocked.values()
     return _of_nodes_that_exist(filter(None, (_of_row(row, scene) for row in rows)), scene)
+
+
+def of_nodes_that_seem_blocked(scene: Scene) -> list[Verdict]:
+    """Those that a pod keeps by our own working, where the log does not say."""
+    return [
+        each
+        for each in of_every_node(scene)
+        if each.worked_out and REASONS[each.why] in BLOCKED and each.confidence != "possible"
+    ]
 
 
 def of_long_cooldown(scene: Scene) -> list[Verdict]:
@@ -63,9 +71,32 @@ def _of_nodes_that_exist(verdicts: Iterable[Verdict], scene: Scene) -> list[Verd
         listed = scene.cluster.watched and nodes and verdict.node
         if node is None and (listed or verdict.node in gone):
             continue
-        workload = workload_of(verdict.pod).name if verdict.pod else None
-        known.append(replace(verdict, group=node.pool if node else None, workload=workload))
+        pod = _in_full(verdict, scene)
+        seen = scene.cluster.running.get(pod or "")
+        owner = (seen and seen.owner) or (inferred_owner(pod) if pod else None)
+        group = verdict.group or (node.pool if node else None)
+        known.append(replace(verdict, pod=pod, group=group, workload=owner and owner.name))
     return known
+
+
+def _in_full(verdict: Verdict, scene: Scene) -> str | None:
+    """Some of the log's wordings leave out the pod's namespace."""
+    if not verdict.pod or "/" in verdict.pod:
+        return verdict.pod
+    beside = scene.pods_by_node.get(verdict.node, ())
+    return next((p.name for p in beside if p.name.endswith(f"/{verdict.pod}")), verdict.pod)
+
+
+def _of_held_groups(scene: Scene) -> Iterator[Verdict]:
+    """The log names only the group, so its nodes are known where they are watched."""
+    held = scene.state.groups
+    for node, group in groups_by_node(scene.cluster.nodes.values(), held).items() if held else ():
+        fact, since = held[group]
+        verdict = Verdict(node, "whole-group", since, (fact.at,), "likely", group=group)
+        if isinstance(fact, told.GroupCoolingDown):
+            until = fact.began and scene.options.cooldown_end(fact.cause, fact.began)
+            verdict = replace(verdict, why="group-cooldown", cooldown=fact.cause, until=until)
+        yield verdict
 
 
 def _of_row(row: Row, scene: Scene) -> Verdict | None:
@@ -89,33 +120,6 @@ def _of_row(row: Row, scene: Scene) -> Verdict | None:
         case told.Unneeded():
             return waiting(verdict, scene)
     return None
-
-
-def waiting(verdict: Verdict, scene: Scene) -> Verdict:
-    """An unneeded node waits for its timer or for a cooldown, whichever ends later."""
-    options, cooldown = scene.options, scene.state.cooldown
-    node = scene.cluster.nodes.get(verdict.node)
-    unready = node is not None and not node.ready_since
-    timer = options.seconds(f"scale-down-{'unready' if unready else 'unneeded'}-time")
-    due = verdict.since + timer
-    if cooldown:
-        checked = cooldown.latest
-        ends = [(options.cooldown_end(cause, time), cause) for cause, time in checked.began]
-        end, cause = max(ends, default=(0.0, None))
-        if end <= checked.at.time and cause != "pods":
-            # It should be over, so a flag is not what we took it for.
-            end, cause = 0.0, max(checked.began, key=lambda e: e[1], default=(None,))[0]
-        if due <= max(end, checked.at.time):
-            return replace(
-                verdict,
-                why="cooldown",
-                cooldown=cause,
-                until=end if end > checked.at.time else None,
-                evidence=(*verdict.evidence, checked.at),
-            )
-    if due + 2 * options.process.scan_seconds < verdict.evidence[-1].time:
-        return replace(verdict, why="queued", confidence="possible")
-    return replace(verdict, why="unready-timer" if unready else "timer", until=due)
 
 
 def _under_way(scene: Scene) -> Iterator[Verdict]:

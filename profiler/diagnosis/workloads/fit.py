@@ -17,7 +17,7 @@ _PASSING_TAINTS = (
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "status-taint.cluster-autoscaler.kubernetes.io/",
 )
-_NEW_NODE = {"kubernetes.io/hostname": "(a new node)"}  # which no selector can name
+_NEW_NODE = "(a new node)"  # a host name that no selector can have
 _TIGHT = 0.8  # of a node's CPU or memory; its DaemonSets' pods, which we do not see, may need more
 _INTEGER = re.compile(r"[-+]?\d{1,18}")
 _INSUFFICIENT = re.compile(r"Insufficient ([\w./-]*\w)")
@@ -35,9 +35,11 @@ class Misfit(NamedTuple):
     offered: int | None = None  # None where only the autoscaler saw the node
 
 
-def misfits(demand: Demand, offer: Offer, startup_taints: Collection[str] = ()) -> list[Misfit]:
+def misfits(
+    demand: Demand, offer: Offer, startup_taints: Collection[str] = (), hostname: str = _NEW_NODE
+) -> list[Misfit]:
     """None if it fits, as far as selector, required affinity, tolerations and requests go."""
-    labels, allocatable = dict(offer.labels) | _NEW_NODE, dict(offer.allocatable)
+    labels, allocatable = dict(offer.labels) | {"kubernetes.io/hostname": hostname}, dict(offer.allocatable)
     found = [
         Misfit("resource", name, wanted=wanted, offered=allocatable.get(name, 0))
         for name, wanted in demand.requests
@@ -66,6 +68,10 @@ def doubts(demand: Demand, offer: Offer) -> list[str]:
         *(f"its {each}" for each in demand.unmodelled),
         *["the room that DaemonSets take"] * tight,
     ]
+
+
+def selects(selector: tuple[Requirement, ...], labels: Mapping[str, str]) -> bool:
+    return all(_is_met(each, labels.get(each.key)) for each in selector)
 
 
 def is_passing(taint: str, startup_taints: Collection[str]) -> bool:

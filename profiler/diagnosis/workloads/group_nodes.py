@@ -38,6 +38,12 @@ class GroupNodes:
         return next(filter(None, map(self._by_name.get, names_of(group))), []) if group else []
 
 
+def groups_by_node(nodes: Iterable[NodeSeen], groups: Iterable[str]) -> dict[str, str]:
+    """For the nodes whose group is among these, as far as their names tell."""
+    by_group = GroupNodes(nodes)
+    return {node.name: group for group in groups for node in by_group.of(group)}
+
+
 def _group_names(node: NodeSeen) -> Iterator[str]:
     yield node.pool or ""
     for alias in node.aliases.split():

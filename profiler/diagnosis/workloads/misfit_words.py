@@ -44,14 +44,12 @@ def nearness(group: GroupVerdict, demand: Demand | None) -> tuple[bool, bool, in
 
 def why_unfit(group: GroupVerdict, demand: Demand | None) -> str:
     said = quoted(group.fit.said, 200) if group.fit.said else ""
-    if group.fit.misfits:
-        return in_words(group.fit.misfits)
     named = [each for each in misfits_of(group, demand) if each.wanted or each.text or each.value]
     return ": ".join(filter(None, [said, in_words(named)]))
 
 
 def in_words(misfits: Sequence[Misfit]) -> str:
-    return listed([_one(each) for each in misfits], 3)
+    return "; ".join(map(_one, misfits[:3]))
 
 
 def amount(resource: str, thousandths: int) -> str:

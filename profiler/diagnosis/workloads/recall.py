@@ -1,5 +1,6 @@
 """Carries from one iteration to the next what is known of the pods that wait."""
 
+from profiler.diagnosis.progress import from_objects_alone
 from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -109,13 +110,6 @@ def recall_with(before: Recall, period: Period) -> Recall:
             waiting[template] = _with_verdict(waiting[template], verdict)
     asked = _asked(before.asked, decision, period)
     return Recall(decision, waiting, notes, filtered, tuple(verdicts), asked)
-
-
-def from_objects_alone(period: Period) -> bool:
-    """No signal shows the loop or its start, as with what kubectl prints."""
-    process = period.process
-    starting = process.visible.log and (process.started or process.campaigning)
-    return period.iteration is None and not (process.looped or process.number or starting)
 
 
 def waiting_pods(scene: Scene) -> list[str]:

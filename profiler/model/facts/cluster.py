@@ -1,5 +1,6 @@
 """Facts from Kubernetes objects. The times in them are the API's own, in whole seconds."""
 
+from profiler.model.placement import Evictability, Requirement
 from msgspec import Struct
 
 from profiler.model.facts.loop import Fact
@@ -20,6 +21,8 @@ class NodeSeen(Fact, frozen=True):
     taints: frozenset[str]  # those that keep pods off
     gone: bool
     offer: Offer | None = None
+    unneeded_since: float | None = None  # by the autoscaler's soft taint
+    scale_down_disabled: bool = False
 
 
 class PodSeen(Fact, frozen=True):
@@ -37,10 +40,19 @@ class PodSeen(Fact, frozen=True):
     per_node: bool  # a DaemonSet's or a static pod, which every node gets
     gone: bool
     owner: Owner | None = None
-    demand: Demand | None = None  # only while it has no node
+    demand: Demand | None = None  # None where its spec is not kept
+    evictability: Evictability | None = None  # only while it holds a place on a node
     created: float | None = None
     gated: bool = False
     nominated: bool = False  # for a node on which other pods are being preempted
+
+
+class BudgetSeen(Fact, frozen=True):
+    """A PodDisruptionBudget as a list showed it."""
+
+    name: str  # NS/NAME
+    selector: tuple[Requirement, ...] | None  # None selects no pod, and an empty one all
+    allowed: int  # evictions
 
 
 class GroupStatus(Struct, frozen=True):
@@ -69,4 +81,5 @@ class StatusWritten(Fact, frozen=True):
     iteration_started: float | None
     fresh: bool  # it was written just now, rather than found by a list
     groups: tuple[GroupStatus, ...]
+    written: float = 0.0  # by the time that it bears
     cluster: GroupStatus | None = None  # the cluster-wide entry, which has no name and no sizes

@@ -97,6 +97,9 @@ class Sampled(Fact, frozen=True):
     nodes: dict[str, int]  # by state
     nodes_requested: int
     nodes_removed: int
+    unremovable: dict[str, int] = {}  # by the number of the reason, as each was last set
+    unneeded: int | None = None
+    in_cooldown: bool = False
 
 
 TimeUse = Literal["throttle", "retry", "api", "cloud", "computing", "other"]

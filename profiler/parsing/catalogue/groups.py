@@ -110,6 +110,6 @@ GROUPS = [
         "ScaleUpToNodeGroupMinSize: node group resource excceded: %v",
         stage=Stage.ANY,
     ),
-    *rows(_untolerated, '"node had untolerated taints"%* node=%q pod=%q untoleratedTaint=%v'),
+    *rows(_untolerated, "Node %s has a taint that pod %s does not tolerate: %v"),
     *_PROVIDERS,
 ]

@@ -16,6 +16,11 @@ TWINS: list[tuple[str, str]] = [
         "Lease is held by and has not yet expired",
         "lock is held by {holder} and has not yet expired",
     ),
+    # The scheduler's, which never had a printf form.
+    (
+        "node had untolerated taints",
+        "Node {node} has a taint that pod {pod} does not tolerate: {untoleratedTaint}",
+    ),
     # The cluster's state, and the upkeep of its groups.
     ("Function completed", "Function {functionLabel} took {duration} to complete"),
     (

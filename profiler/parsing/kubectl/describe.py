@@ -1,5 +1,6 @@
 """The output of `kubectl describe`, turned back into the objects that it was printed from."""
 
+from profiler.parsing.objects.placement import DESCRIBED
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,9 +17,6 @@ from profiler.parsing.kubectl.printout import (
     aged_event,
 )
 from profiler.parsing.objects.status import DEFAULT_NAME
-
-# Marks a Pod whose affinity, spread constraints and overhead are not known: describe omits them.
-DESCRIBED = "ca-profiler/described"
 
 EVENT_ROW = re.compile(
     rf" *(?P<type>Normal|Warning) +(?P<reason>\w+) +{LAST_SEEN} +"

@@ -1,5 +1,6 @@
 """Kubernetes objects to facts."""
 
+from profiler.parsing.catalogue.removals import removal_event
 from collections.abc import Iterable
 from typing import Any, get_args
 
@@ -10,11 +11,11 @@ from profiler.model.facts.loop import Fact
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
 from profiler.parsing.catalogue.events import group_event, pod_event
-from profiler.parsing.objects import own_pod, placement, shapes, workload
+from profiler.parsing.objects import eviction, own_pod, placement, shapes, workload
 from profiler.parsing.objects.status import read_status
 
 _SHAPES = {shape.__name__: shape for shape in get_args(shapes.Shape)}
-_ANNOTATIONS = (*workload.MACHINE_ANNOTATIONS, *placement.REQUEST_ANNOTATIONS)
+_ANNOTATIONS = (*workload.MACHINE_ANNOTATIONS, *placement.REQUEST_ANNOTATIONS, eviction.SCALE_DOWN_DISABLED)
 _STALE_SECONDS = 30.0  # an Event older than this came from a list, not from something happening
 
 
@@ -29,6 +30,8 @@ def read_object(event: ObjectEvent, target: Target) -> list[Fact]:
             fact = workload.read_node(event, node)
         case shapes.ConfigMap() as config_map:
             fact = read_status(event, config_map)
+        case shapes.PodDisruptionBudget() as budget:
+            fact = eviction.read_budget(event.time, budget)
         case shapes.Event() as told if event.type != "DELETED":
             return _read_event(event.time, told)
     return [fact] if fact else []
@@ -63,7 +66,11 @@ def _trim_pod(pod: shapes.Pod, target: Target) -> None:
     else:
         spec.containers = [_demands_of(each) for each in spec.containers]
         spec.init_containers = [_demands_of(each) for each in spec.init_containers]
-        spec.volumes = [each for each in spec.volumes if each != shapes.Volume()]
+        spec.volumes = [
+            shapes.Volume(persistent_volume_claim=shapes.Present())
+            for each in spec.volumes
+            if each.persistent_volume_claim or each.ephemeral
+        ]
     status = pod.status
     status.conditions = [each for each in status.conditions if each.type == "PodScheduled"]
     for container in status.init_container_statuses + status.container_statuses:
@@ -104,6 +111,10 @@ def _read_event(time: float, event: shapes.Event) -> list[Fact]:
     name = f"{about.namespace}/{about.name}"
     at = Evidence("objects", time, f"Event {event.reason} on {name}: {event.message}")
     sent = shapes.epoch(event.last_timestamp) or time
+    if event.reason.startswith("ScaleDown"):
+        own = about.name if about.kind == "Node" else name
+        step = removal_event(at, about.kind, own, event.reason, event.message)
+        return [step] if step and time - sent < _STALE_SECONDS else []
     if about.kind == "Pod":
         fact = pod_event(at, name, event.reason, event.message, sent)
         return [fact] if fact else []

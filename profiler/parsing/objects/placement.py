@@ -33,6 +33,9 @@ _SUFFIXES = {
     **{letter: Decimal(1000) ** power for power, letter in enumerate("num.kMGTPE", -3)},
     **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
 }
+# Marks a Pod that was read from `kubectl describe`, which leaves these out.
+DESCRIBED = "ca-profiler/described"
+_NOT_DESCRIBED = ("affinity, which `kubectl describe` does not show",)
 _OF_ONE_NODE = (NODE_NAME, "/instance-id", "/node-id")
 _HASHED = re.compile(rf"{TEMPLATE_HASH}$")
 
@@ -89,7 +92,7 @@ def demand_of(pod: shapes.Pod) -> Demand | None:
         tuple(map(_term, required.node_selector_terms)) if required else (),
         tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations),
         _frozen(_requests(spec)),
-        tuple(_unmodelled(spec)),
+        tuple(_unmodelled(spec)) + (_NOT_DESCRIBED if DESCRIBED in annotations else ()),
         spec.priority,
         "" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
         next(filter(None, map(annotations.get, REQUEST_ANNOTATIONS)), ""),

@@ -83,7 +83,14 @@ class Present(_Shape):
     """A field of which only the presence matters."""
 
 
+class EmptyDir(_Shape):
+    medium: str = ""
+
+
 class Volume(_Shape):
+    name: str = ""
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
     persistent_volume_claim: Present | None = None
     ephemeral: Present | None = None
 
@@ -204,7 +211,26 @@ class Event(_Shape, tag_field="kind", tag="Event"):
     last_timestamp: datetime | None = None
 
 
-Shape = Node | Pod | ConfigMap | Event
+class LabelSelector(_Shape):
+    match_labels: dict[str, str] = {}
+    match_expressions: list[Expression] = []
+
+
+class BudgetSpec(_Shape):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(_Shape):
+    disruptions_allowed: int = 0
+
+
+class PodDisruptionBudget(_Shape, tag_field="kind", tag="PodDisruptionBudget"):
+    metadata: Metadata
+    spec: BudgetSpec = field(default_factory=BudgetSpec)
+    status: BudgetStatus = field(default_factory=BudgetStatus)
+
+
+Shape = Node | Pod | ConfigMap | Event | PodDisruptionBudget
 
 
 def epoch(stamp: datetime | None) -> float | None:

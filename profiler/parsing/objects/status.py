@@ -89,6 +89,7 @@ def read_status(event: ObjectEvent, config_map: ConfigMap) -> StatusWritten | No
         iteration_started=None if is_text else written_at(text),
         fresh=event.type == "MODIFIED",
         groups=tuple(map(_group, status.node_groups)),
+        written=written_at(text) or event.time,
         cluster=_group(whole),
     )
 

@@ -1,5 +1,6 @@
 """Nodes, and the pods that wait for them."""
 
+from profiler.parsing.objects.eviction import SCALE_DOWN_DISABLED, evictability_of, unneeded_since
 import re
 
 from profiler.model.facts.cluster import NodeSeen, PodSeen
@@ -54,6 +55,8 @@ def read_node(event: ObjectEvent, node: Node) -> NodeSeen:
         taints=shared(frozenset(t.key for t in spec.taints if t.effect != "PreferNoSchedule")),
         gone=event.type == "DELETED",
         offer=offer_of(node),
+        unneeded_since=unneeded_since(node),
+        scale_down_disabled=meta.annotations.get(SCALE_DOWN_DISABLED) == "true",
     )
 
 
@@ -86,7 +89,8 @@ def read_pod(event: ObjectEvent, pod: Pod) -> PodSeen:
         per_node=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
         gone=event.type == "DELETED" or bool(meta.deletion_timestamp) or status.phase == "Failed",
         owner=owner_of(pod),
-        demand=None if node else demand_of(pod),
+        demand=demand_of(pod),
+        evictability=evictability_of(pod),
         created=epoch(meta.creation_timestamp),
         gated=placing.reason == "SchedulingGated",
         nominated=bool(status.nominated_node_name),

@@ -1,5 +1,9 @@
 """One screen, in the order of an operator's questions: what now, what do I do, and what before."""
 
+from profiler.diagnosis.causes.scale_down import scale_down_blocked
+from profiler.model.workloads import GroupAnswer
+from profiler.sinks.terminal.kept_nodes import print_kept_nodes
+from profiler.sinks.terminal.workloads import print_workload, print_workloads
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -20,10 +24,9 @@ _FEW_FINDINGS, _FEW_LINES = 3, 2
 
 def print_report(report: Report, console: Console, *, verbose: bool = False) -> None:
     page = Page(console)
-    if report.pod:
-        # The question was about one pod, so the autoscaler's own state is only its background.
-        _pod(page, report.pod)
-        page.gap()
+    if report.pod or report.workload or report.node:
+        # The question was about one thing, so the autoscaler's own state is only its background.
+        _answers(page, report)
         _now(page, report)
         _caveats(page, report, verbose=verbose)
         return
@@ -33,8 +36,13 @@ def print_report(report: Report, console: Console, *, verbose: bool = False) -> 
         _advice(page, report.now.advice)
     else:
         _ended(page, lead, report, verbose=verbose)
-    if verbose or captions.is_serious(lead):
+    # With several workloads to tell of, there is no room for the lines behind the first.
+    several = len(report.workloads) > 1
+    if verbose or (captions.is_serious(lead) and not several):
         _evidence(page, lead.evidence, verbose=verbose)
+    if verbose or several or any(each.cause != report.now.cause for each in report.workloads):
+        print_workloads(page, report.workloads, report.now.time, verbose=verbose)
+    print_kept_nodes(page, report, verbose=verbose)
     _other_findings(page, report, lead, verbose=verbose)
     _ruled_out(page, report, verbose=verbose)
     _caveats(page, report, verbose=verbose)
@@ -68,11 +76,35 @@ def _ended(page: Page, finding: Finding, report: Report, *, verbose: bool) -> No
         page.paragraph(finding.advice)
 
 
+def _answers(page: Page, report: Report) -> None:
+    if report.pod:
+        _pod(page, report.pod)
+        page.gap()
+    if workload := report.workload:
+        print_workload(page, workload, report.now.time)
+        _groups(page, workload.groups)
+        _evidence(page, workload.evidence)
+        _advice(page, workload.advice)
+        page.gap()
+    if node := report.node:
+        page.paragraph((f"Node {node.node}", "bold"), f"({node.reason}, {node.confidence})", indent=0)
+        page.paragraph((node.summary, "bold"), indent=0)
+        if (seconds := round(report.now.time - node.since)) > 0:
+            since = f"Since {captions.clock(node.since)} UTC at the latest ({duration(seconds)})."
+            page.paragraph((since, "dim"), indent=0)
+        _evidence(page, node.evidence)
+        _advice(page, node.advice)
+        page.gap()
+
+
+def _groups(page: Page, groups: Sequence[GroupAnswer]) -> None:
+    _list(page, "Node groups", [(f"{e.node_group} ({e.cause}):", e.reason) for e in groups])
+
+
 def _pod(page: Page, answer: PodAnswer) -> None:
     page.paragraph((f"Pod {answer.pod}", "bold"), indent=0)
     page.paragraph((answer.summary, "bold"), indent=0)
-    groups = [(f"{group.node_group} ({group.cause}):", group.reason) for group in answer.groups]
-    _list(page, "Node groups", groups)
+    _groups(page, answer.groups)
     if answer.node_add:
         page.heading("Its node")
         _node_add(page, answer.node_add, [answer.node_add])
@@ -133,7 +165,7 @@ def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool)
     others = [
         each
         for each in dict.fromkeys((*report.now.problems, *report.findings))
-        if each != lead
+        if each != lead and (verbose or not _is_in_a_table(each, report))
         if captions.is_serious(each)
         or (verbose and (each.harmless or each.cause not in in_strip))
         or (each == report.headline and not each.ongoing)
@@ -147,6 +179,16 @@ def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool)
             page.heading(title, f"and {count(more, 'other')}" if more else "")
         for finding in shown if ongoing else sorted(shown, key=lambda each: -each.end):
             _finding_line(page, finding, report, verbose=verbose)
+
+
+def _is_in_a_table(finding: Finding, report: Report) -> bool:
+    """Then the workloads or the kept nodes have told it."""
+    named = {each.name for each in finding.subjects}
+    waiting = (each for each in report.workloads if each.cause == finding.cause)
+    told = any(not named.isdisjoint(each.pods) for each in waiting)
+    if finding.cause == scale_down_blocked.id:
+        told = any(each.node in named for each in report.kept_nodes)
+    return finding.ongoing and told
 
 
 def _finding_line(page: Page, finding: Finding, report: Report, *, verbose: bool) -> None:

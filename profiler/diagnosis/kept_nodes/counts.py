@@ -1,0 +1,58 @@
+"""Nodes that stay, as the autoscaler's gauges count them where no signal names them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from profiler.diagnosis.history import Present
+from profiler.diagnosis.words import count
+from profiler.model.kept_nodes import KeptCount, KeptNode, Reason
+
+# The label of `unremovable_nodes_count` is a place in this list, as it is from 1.32.
+_REASONS: list[tuple[Reason, str] | None] = [
+    None,
+    ("scale-down-disabled", "annotated scale-down-disabled"),
+    ("scale-down-disabled", "unready, while such nodes may not be removed"),
+    ("not-autoscaled", "in no node group"),
+    None,  # unneeded, and so in the other gauge
+    None,
+    ("min-size", "in a group at its minimum"),
+    None,  # never set
+    ("other", "in a group that goes only as a whole"),
+    ("resource-minimum", "needed for the cluster's minimum of cores or memory"),
+    ("being-removed", "being removed"),
+    ("in-use", "above the utilization threshold"),
+    None,
+    None,  # those of the next two, while they are not looked at again
+    ("no-place-for-pods", "with pods that fit nowhere else"),
+    ("other", "kept by a pod that may not be evicted"),
+    ("other", "not judged, for an error"),
+]
+_ADDED_IN = {2: (1, 26), 7: (1, 32), 8: (1, 32)}
+
+
+def kept_counts(present: Present, named: Sequence[KeptNode]) -> tuple[KeptCount, ...]:
+    """The autoscaler never sets a reason's gauge back to zero, so each may be of the past."""
+    state = present.diagnosis.memory.kept
+    if state.scrape is None or state.searched is not None or present.cluster.running:
+        return ()
+    explained = Counter(each.reason for each in named)
+    return tuple(
+        each for each in _counted(present) if each.count > explained[each.reason]
+    )
+
+
+def _counted(present: Present) -> Iterator[KeptCount]:
+    scrape, release = present.diagnosis.memory.kept.scrape, present.process.release
+    if scrape is None:
+        return
+    if scrape.unneeded:
+        reason: Reason = "cooldown" if scrape.in_cooldown else "unneeded-timer"
+        waits = "in a cooldown" if scrape.in_cooldown else "until their timers end"
+        summary = f"{count(scrape.unneeded, 'node')} unneeded, {waits}"
+        yield KeptCount(reason, scrape.unneeded, "measured", summary)
+    if release is None:  # so the labels cannot be read
+        return
+    reasons = [each for place, each in enumerate(_REASONS) if release >= _ADDED_IN.get(place, ())]
+    for place, known in enumerate(reasons):
+        if known and (nodes := scrape.unremovable.get(str(place))):
+            yield KeptCount(known[0], nodes, "inferred", f"{count(nodes, 'node')} {known[1]}")

@@ -1,0 +1,45 @@
+"""What a drain would meet: the marks on a node, each pod's claims to stay, and the budgets."""
+
+from profiler.model.facts.cluster import BudgetSeen
+from profiler.model.figures import Evidence
+from profiler.model.placement import Evictability, Requirement
+from profiler.parsing.objects import shapes
+from profiler.parsing.objects.placement import shared
+
+_PREFIX = "cluster-autoscaler.kubernetes.io/"
+SCALE_DOWN_DISABLED = f"{_PREFIX}scale-down-disabled"
+_SOFT_TAINT = "DeletionCandidateOfClusterAutoscaler"
+_UNIX_TIME_DIGITS = 10
+
+
+def unneeded_since(node: shapes.Node) -> float | None:
+    """The taint's value is the time at which it was set."""
+    values = (taint.value for taint in node.spec.taints if taint.key == _SOFT_TAINT)
+    times = (each for each in values if each.isdecimal() and len(each) == _UNIX_TIME_DIGITS)
+    return next(map(float, times), None)
+
+
+def evictability_of(pod: shapes.Pod) -> Evictability | None:
+    """None for a pod that takes no room on any node, or whose spec was not given."""
+    spec, annotations = pod.spec, pod.metadata.annotations
+    if not (spec.node_name and spec.containers) or pod.status.phase in ("Succeeded", "Failed"):
+        return None
+    given_up = annotations.get(f"{_PREFIX}safe-to-evict-local-volumes", "").split(",")
+    local = any(
+        volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory")
+        for volume in spec.volumes
+        if volume.name not in given_up
+    )
+    labels = tuple(pod.metadata.labels.items())
+    return shared(Evictability(labels, annotations.get(f"{_PREFIX}safe-to-evict", ""), local))
+
+
+def read_budget(time: float, budget: shapes.PodDisruptionBudget) -> BudgetSeen:
+    name = f"{budget.metadata.namespace}/{budget.metadata.name}"
+    selector, allowed = budget.spec.selector, budget.status.disruptions_allowed
+    requirements = selector and (
+        *(Requirement(key, "In", (value,)) for key, value in selector.match_labels.items()),
+        *(Requirement(e.key, e.operator, tuple(e.values)) for e in selector.match_expressions),
+    )
+    text = f"PodDisruptionBudget {name} has disruptionsAllowed: {allowed}"
+    return BudgetSeen(Evidence("objects", time, text), name, requirements, allowed)
