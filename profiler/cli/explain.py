@@ -55,7 +55,9 @@ def explain(
     workload: Annotated[
         str | None, typer.Option(metavar="NS/NAME", help="Answer for this workload.")
     ] = None,
-    node: Annotated[str | None, typer.Option(metavar="NAME", help="Say why this node stays.")] = None,
+    node: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Say why this node stays.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Start at {_WHEN}.")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Stop at {_WHEN}.")] = None,
     slow: Annotated[

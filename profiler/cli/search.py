@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 
 from profiler.cli import backends
-from profiler.cli.values import parse_duration, parse_pod, parse_time
+from profiler.cli.values import parse_duration, parse_namespaced, parse_time
 from profiler.diagnosis.causes import CAUSES
 from profiler.model.errors import BadInput, OutsideFailure
 from profiler.search.listing import as_json, print_hits
@@ -80,7 +80,7 @@ def search(
         kind=_one_of(KINDS, kind, "--kind"),
         cause=_one_of(CAUSES, cause, "--cause"),
         node_group=_name(node_group, "--node-group"),
-        pod=parse_pod(_name(pod, "--pod")),
+        pod=parse_namespaced("--pod", _name(pod, "--pod")),
         slower_than=_duration(slower_than),
         since=_time(since, now),
         until=_time(until, now),

@@ -15,13 +15,13 @@ from profiler.diagnosis.report import build_report, build_status
 from profiler.diagnosis.totals import PeriodRecord, record_of
 from profiler.diagnosis.unread import report_with_doubt, status_with_doubt, with_doubt
 from profiler.model import observations as seen_as
+from profiler.model.credentials import without_credentials
 from profiler.model.figures import Evidence
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
 from profiler.model.report import DiagnosedIteration, Input, Now, Report, Sealed, Status
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
-from profiler.parsing.credentials import without_credentials
 from profiler.parsing.reader import FactReader, is_autoscalers
 from profiler.timeline.period import Period
 from profiler.timeline.timeline import Finished, Timeline

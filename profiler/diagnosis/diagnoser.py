@@ -1,6 +1,5 @@
 """Runs every rule over a period, and carries what was found on to the next."""
 
-from profiler.diagnosis.progress import status_is_fresh
 from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from profiler.diagnosis.finding_state import Findings
 from profiler.diagnosis.findings import fit_to_show
 from profiler.diagnosis.memory import Memory, remember
 from profiler.diagnosis.pending_pods import fits_while_filtering, pending_count, pending_pods
-from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end
+from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end, status_is_fresh
 from profiler.diagnosis.words import in_tense
 from profiler.model.facts import scaling
 from profiler.model.report import DiagnosedIteration

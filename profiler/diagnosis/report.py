@@ -1,7 +1,5 @@
 """The report and the status, each a pure function of the history."""
 
-from profiler.diagnosis.kept_nodes.answers import node_answer
-from profiler.diagnosis.kept_nodes.counts import kept_counts
 import math
 from collections.abc import Iterator
 
@@ -12,7 +10,8 @@ from profiler.diagnosis.changes import changes_of, distinct
 from profiler.diagnosis.finding_state import NEW_AFTER_SECONDS, FindingState
 from profiler.diagnosis.findings import advice_of, finding_of, fit_to_show
 from profiler.diagnosis.history import History, Present
-from profiler.diagnosis.kept_nodes.answers import kept_nodes
+from profiler.diagnosis.kept_nodes.answers import kept_nodes, node_answer
+from profiler.diagnosis.kept_nodes.counts import kept_counts
 from profiler.diagnosis.node_add_stats import node_add_stats
 from profiler.diagnosis.now import as_shown, episode_of, now_of, open_problems
 from profiler.diagnosis.ranking import by_importance

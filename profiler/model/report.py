@@ -1,6 +1,5 @@
 """The answer. Field names are those of the JSON report, schema 1."""
 
-from profiler.model.kept_nodes import KeptCount
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +7,7 @@ from msgspec import Struct
 from profiler.model.changes import Change, Process
 from profiler.model.figures import Basis, Evidence, Figure
 from profiler.model.figures import Confidence as Confidence
-from profiler.model.kept_nodes import KeptNode, NodeRemoval
+from profiler.model.kept_nodes import KeptCount, KeptNode, NodeRemoval
 from profiler.model.node_add_stats import NodeAddStats
 from profiler.model.observations import Signal
 from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traffic

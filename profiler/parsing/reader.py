@@ -1,5 +1,6 @@
 """Any observation to its facts."""
 
+from profiler.model.credentials import without_credentials, without_tokens
 from profiler.model.facts.api import Failed, Responded, Tapped, Waited
 from profiler.model.facts.loop import Fact, LinesMissing, OtherLine
 from profiler.model.facts.process import FlagSet, Following, HandedOver, ReplicaSeen, SignalChanged
@@ -16,7 +17,6 @@ from profiler.model.observations import (
     Target,
 )
 from profiler.model.unread import Unread
-from profiler.parsing.credentials import without_credentials, without_tokens
 from profiler.parsing.metrics import read_scrape
 from profiler.parsing.objects import read_object
 from profiler.parsing.records import RecordReader

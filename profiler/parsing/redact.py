@@ -5,8 +5,8 @@ from collections import Counter
 from ipaddress import ip_address
 from typing import TypeVar
 
-from profiler.parsing.credentials import map_texts
-from profiler.parsing.credentials import without_tokens as without_tokens
+from profiler.model.credentials import map_texts
+from profiler.model.credentials import without_tokens as without_tokens
 
 T = TypeVar("T")
 

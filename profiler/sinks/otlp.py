@@ -23,9 +23,9 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from profiler import __version__
 from profiler.model import names
+from profiler.model.credentials import without_tokens
 from profiler.model.errors import BadInput, OutsideFailure
 from profiler.model.trace import Span, Trace
-from profiler.parsing.credentials import without_tokens
 from profiler.sinks import otlp_settings as settings
 from profiler.sinks.delivery import PartlyRejected, Postponed, TooLarge
 from profiler.sinks.delivery import Rejected as Rejected

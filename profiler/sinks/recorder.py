@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from profiler.model.credentials import without_credentials, without_tokens
 from profiler.model.errors import BadInput
 from profiler.model.observations import (
     LogRecord,
@@ -23,7 +24,6 @@ from profiler.model.observations import (
     TappedCall,
     Target,
 )
-from profiler.parsing.credentials import without_credentials, without_tokens
 
 _MANIFEST, _LOG = "manifest.json", "autoscaler.log"
 _FILES: dict[type, str] = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import aiohttp
 
-from profiler.parsing.credentials import without_tokens
+from profiler.model.credentials import without_tokens
 
 
 class Gap(NamedTuple):

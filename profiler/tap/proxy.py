@@ -1,6 +1,5 @@
 """Passes each call on unchanged, and makes a record of it."""
 
-from profiler.parsing.credentials import without_tokens
 import asyncio
 import logging
 import time
@@ -10,6 +9,7 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 
+from profiler.model.credentials import without_tokens
 from profiler.model.observations import TappedCall
 from profiler.tap.limiter import Limiter
 from profiler.tap.upstream import BROKEN, NoAnswer, Upstream

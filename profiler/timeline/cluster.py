@@ -1,13 +1,12 @@
 """The cluster's nodes, the pods that wait and the groups' health: now, and a moment ago."""
 
-from profiler.model.facts.cluster import BudgetSeen
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from profiler.model.facts.cluster import GroupStatus, NodeSeen, PodSeen, StatusWritten
+from profiler.model.facts.cluster import BudgetSeen, GroupStatus, NodeSeen, PodSeen, StatusWritten
 from profiler.model.facts.groups import GroupEvent
 from profiler.model.facts.scaling import NotTriggerScaleUp, Triggered
 from profiler.model.placement import Offer

@@ -1,6 +1,5 @@
 """Follows the facts, process after process, and gives out each period when it is over."""
 
-from profiler.model.facts.cluster import BudgetSeen
 from bisect import bisect_right
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from profiler.model.facts import process as told
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed, Responded, Tapped, Waited
-from profiler.model.facts.cluster import NodeSeen, PodSeen, StatusWritten
+from profiler.model.facts.cluster import BudgetSeen, NodeSeen, PodSeen, StatusWritten
 from profiler.model.facts.groups import GroupEvent
 from profiler.model.facts.loop import (
     Fact,
@@ -50,7 +49,15 @@ _ABOUT_THE_PROCESS = frozenset(
 )
 # These change what we know of the surroundings. Most belong to no period.
 _ABOUT_THE_SURROUNDINGS = frozenset(
-    {NodeSeen, PodSeen, BudgetSeen, told.Following, told.Managed, told.SignalChanged, told.ReplicaSeen}
+    {
+        NodeSeen,
+        PodSeen,
+        BudgetSeen,
+        told.Following,
+        told.Managed,
+        told.SignalChanged,
+        told.ReplicaSeen,
+    }
     | {told.Exited, scaling.NotTriggerScaleUp, scaling.Triggered, GroupEvent, StatusWritten}
 )
 

@@ -1,6 +1,5 @@
 """Tier 1: the loop cannot start, cannot see the cluster, or does not move."""
 
-from profiler.diagnosis.progress import status_age, status_is_fresh
 from collections.abc import Iterator
 
 from profiler.diagnosis import recovery
@@ -16,7 +15,7 @@ from profiler.diagnosis.failures import (
     recurring_error,
 )
 from profiler.diagnosis.memory import Memory
-from profiler.diagnosis.progress import any_evidence, never_looped
+from profiler.diagnosis.progress import any_evidence, never_looped, status_age, status_is_fresh
 from profiler.diagnosis.words import duration, listed, quoted
 from profiler.model.facts.api import Failed, Tapped
 from profiler.model.facts.loop import StackSeen, Stage

@@ -183,7 +183,11 @@ def cluster_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
     )
     advice = _EMPTY_CLUSTER if said and said.empty else None
     yield Problem(
-        "proven", f"{summary}.", cite(said, gauge, status if published else None), subjects("node", unready), advice=advice
+        "proven",
+        f"{summary}.",
+        cite(said, gauge, status if published else None),
+        subjects("node", unready),
+        advice=advice,
     )
 
 

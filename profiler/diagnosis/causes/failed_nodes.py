@@ -1,7 +1,5 @@
 """Tier 3: nodes were asked for, and did not come."""
 
-from profiler.diagnosis.progress import from_objects_alone
-from profiler.model.figures import Evidence
 from collections.abc import Iterator
 
 from profiler.diagnosis.cause import Cause, Problem, Tier, cause, cite, subjects
@@ -13,6 +11,7 @@ from profiler.diagnosis.pending_pods import (
     groups_in_words,
     pending_count,
 )
+from profiler.diagnosis.progress import from_objects_alone
 from profiler.diagnosis.providers import provider_of
 from profiler.diagnosis.words import listed, quoted
 from profiler.diagnosis.workloads.advice import RETRIES
@@ -21,6 +20,7 @@ from profiler.model.facts import scaling
 from profiler.model.facts.cluster import NodeSeen
 from profiler.model.facts.groups import FailedNotRemoved, LaunchFailed
 from profiler.model.facts.loop import Fact
+from profiler.model.figures import Evidence
 from profiler.model.report import Subject
 from profiler.model.timeline import NodeAdd
 from profiler.timeline.period import Period

@@ -1,7 +1,8 @@
 """Tier 6: the loop does what it should. Tier 7: the signals do not say what it did."""
 
-from msgspec.structs import replace
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from profiler.diagnosis.cause import AKS_PROFILE, Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.memory import Memory, drained_from

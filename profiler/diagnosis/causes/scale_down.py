@@ -1,12 +1,12 @@
 """Tier 5: a node that is not needed stays."""
 
-from profiler.diagnosis.kept_nodes.scene import Scene
 from collections.abc import Iterable, Iterator
 
 from profiler.diagnosis import recovery
 from profiler.diagnosis.cause import Problem, Tier, cause, cite, first_named, subjects
 from profiler.diagnosis.kept_nodes import verdicts, wording
 from profiler.diagnosis.kept_nodes.options import Options
+from profiler.diagnosis.kept_nodes.scene import Scene
 from profiler.diagnosis.kept_nodes.verdict import Verdict
 from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.words import listed

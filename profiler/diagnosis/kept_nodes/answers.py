@@ -1,18 +1,16 @@
 """The kept nodes of the report and the status, as of now."""
 
 from collections.abc import Sequence
-from profiler.diagnosis.findings import fill_blanks
-from profiler.diagnosis.words import clock
-from profiler.diagnosis.kept_nodes.scene import Scene
 from typing import get_args
 
-from profiler.diagnosis.findings import fit_to_show
+from profiler.diagnosis.findings import fill_blanks, fit_to_show
 from profiler.diagnosis.history import Present
 from profiler.diagnosis.kept_nodes import wording
 from profiler.diagnosis.kept_nodes.options import Options
+from profiler.diagnosis.kept_nodes.scene import Scene
 from profiler.diagnosis.kept_nodes.verdict import REASONS, Verdict
 from profiler.diagnosis.kept_nodes.verdicts import of_every_node
-from profiler.diagnosis.words import count, in_tense
+from profiler.diagnosis.words import clock, count, in_tense
 from profiler.model.kept_nodes import BLOCKED, KeptNode, Reason
 
 _GRAVEST_FIRST: tuple[Reason, ...] = tuple(

@@ -36,9 +36,7 @@ def kept_counts(present: Present, named: Sequence[KeptNode]) -> tuple[KeptCount,
     if state.scrape is None or state.searched is not None or present.cluster.running:
         return ()
     explained = Counter(each.reason for each in named)
-    return tuple(
-        each for each in _counted(present) if each.count > explained[each.reason]
-    )
+    return tuple(each for each in _counted(present) if each.count > explained[each.reason])
 
 
 def _counted(present: Present) -> Iterator[KeptCount]:

@@ -52,7 +52,9 @@ class _Checks:
             worked_out=True,
             group=self._groups.get(node.name),
         )
-        return self._by_its_marks(node, verdict) or (usage and self._by_its_pods(node, verdict, usage))
+        return self._by_its_marks(node, verdict) or (
+            usage and self._by_its_pods(node, verdict, usage)
+        )
 
     def _by_its_marks(self, node: NodeSeen, verdict: Verdict) -> Verdict | None:
         status = self._statuses.get(verdict.group or "")
@@ -76,7 +78,9 @@ class _Checks:
         threshold, release = self._options.threshold(usage.resource), self._options.process.release
         older = release is not None and release < _THRESHOLD_ITSELF_IS_UNDER
         if usage.share > threshold or (older and usage.share == threshold):
-            return self._because(verdict, "in-use", f"has {usage.share:.0%} of its {usage.resource} requested")
+            return self._because(
+                verdict, "in-use", f"has {usage.share:.0%} of its {usage.resource} requested"
+            )
         pods = [pod for pod in self._scene.pods_by_node.get(node.name, ()) if not pod.per_node]
         blocked = [each for pod in pods if (each := self._blocked_by(pod, verdict))]
         if blocked:
@@ -104,7 +108,11 @@ class _Checks:
             if kind not in _RECREATING and (kind == "Pod" or not custom_is_trusted):
                 owner = "no controller" if kind == "Pod" else f"a {kind} as its controller"
                 return self._because(verdict, "no-controller", f"{has} {owner}")
-            if namespace == "kube-system" and not budgets and (system := self._system(pod, verdict)):
+            if (
+                namespace == "kube-system"
+                and not budgets
+                and (system := self._system(pod, verdict))
+            ):
                 return system
             if annotation in ("false", "on-completion"):
                 why: Why = "annotation" if annotation == "false" else "on-completion"

@@ -1,16 +1,15 @@
 """What the verdicts of one moment are drawn from, and the timers that an unneeded node waits for."""
 
-from profiler.model.figures import Evidence
 from dataclasses import dataclass
 from functools import cached_property
-from profiler.model.facts.cluster import PodSeen
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from profiler.diagnosis.kept_nodes.options import Options
 from profiler.diagnosis.kept_nodes.state import KeptState
 from profiler.diagnosis.kept_nodes.verdict import Verdict
+from profiler.model.facts.cluster import PodSeen
+from profiler.model.figures import Evidence
 from profiler.timeline.cluster import ClusterView
 
 
@@ -61,5 +60,3 @@ def waiting(verdict: Verdict, scene: Scene) -> Verdict:
     if due + 2 * options.process.scan_seconds < verdict.evidence[-1].time:
         return replace(verdict, why="queued", confidence="possible")
     return replace(verdict, why="unready-timer" if unready else "timer", until=due)
-
-

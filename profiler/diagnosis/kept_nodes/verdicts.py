@@ -1,23 +1,17 @@
 """Weighs all that is known of each node: its removal first, then the log, then the objects."""
 
-from profiler.model.placement import inferred_owner
-from profiler.diagnosis.kept_nodes.verdict import REASONS
-from profiler.model.kept_nodes import BLOCKED
-from profiler.diagnosis.kept_nodes.scene import Scene, waiting
-from profiler.diagnosis.kept_nodes import from_objects
-from profiler.diagnosis.workloads.group_nodes import groups_by_node
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from profiler.diagnosis.kept_nodes.options import Options
+from profiler.diagnosis.kept_nodes import from_objects
+from profiler.diagnosis.kept_nodes.scene import Scene, waiting
 from profiler.diagnosis.kept_nodes.state import KeptState, Row, all_rows, unneeded_since
-from profiler.diagnosis.kept_nodes.verdict import Usage, Verdict
-from profiler.diagnosis.pending_pods import workload_of
+from profiler.diagnosis.kept_nodes.verdict import REASONS, Usage, Verdict
+from profiler.diagnosis.workloads.group_nodes import groups_by_node
 from profiler.model.facts import scale_down as told
-from profiler.model.kept_nodes import NodeRemoval
-from profiler.timeline.cluster import ClusterView
+from profiler.model.kept_nodes import BLOCKED, NodeRemoval
+from profiler.model.placement import inferred_owner
 from profiler.timeline.node_removals import Failures
 
 _QUIET_REMOVAL = 150.0  # a drain logs nothing while it retries an eviction, for 2 minutes

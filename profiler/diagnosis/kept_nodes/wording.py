@@ -1,6 +1,5 @@
 """A verdict in words: why the node stays, and the one change that would free it."""
 
-from profiler.diagnosis.kept_nodes.scene import Scene
 import re
 from collections.abc import Callable
 
@@ -8,6 +7,7 @@ from profiler.diagnosis.findings import fill_blanks
 from profiler.diagnosis.kept_nodes.failed_removals import failure_in
 from profiler.diagnosis.kept_nodes.options import COOLDOWN_FLAGS, threshold_flag
 from profiler.diagnosis.kept_nodes.phrases import WORDS
+from profiler.diagnosis.kept_nodes.scene import Scene
 from profiler.diagnosis.kept_nodes.verdict import Verdict
 from profiler.diagnosis.words import clock, count, duration, listed, quoted
 from profiler.model.facts.scale_down import CooldownCause

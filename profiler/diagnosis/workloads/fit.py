@@ -39,7 +39,10 @@ def misfits(
     demand: Demand, offer: Offer, startup_taints: Collection[str] = (), hostname: str = _NEW_NODE
 ) -> list[Misfit]:
     """None if it fits, as far as selector, required affinity, tolerations and requests go."""
-    labels, allocatable = dict(offer.labels) | {"kubernetes.io/hostname": hostname}, dict(offer.allocatable)
+    labels, allocatable = (
+        dict(offer.labels) | {"kubernetes.io/hostname": hostname},
+        dict(offer.allocatable),
+    )
     found = [
         Misfit("resource", name, wanted=wanted, offered=allocatable.get(name, 0))
         for name, wanted in demand.requests

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from profiler.diagnosis.pending_pods import groups_in_words
-from profiler.diagnosis.words import listed, quoted
+from profiler.diagnosis.words import quoted
 from profiler.diagnosis.workloads.fit import Misfit, misfits_in_words
 from profiler.diagnosis.workloads.scene import GroupVerdict
 from profiler.model.placement import Demand

@@ -1,6 +1,5 @@
 """Carries from one iteration to the next what is known of the pods that wait."""
 
-from profiler.diagnosis.progress import from_objects_alone
 from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from profiler.diagnosis.pending_pods import left_without_nodes
-from profiler.diagnosis.progress import decided, looked_at_pods, ran_to_its_end
+from profiler.diagnosis.progress import decided, from_objects_alone, looked_at_pods, ran_to_its_end
 from profiler.diagnosis.workloads.decision import ANY_POD, Decision, decision_of, owner_of
 from profiler.diagnosis.workloads.fit import is_passing
 from profiler.diagnosis.workloads.scene import Promise, Scene, Verdict, Waiting

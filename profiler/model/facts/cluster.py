@@ -1,11 +1,10 @@
 """Facts from Kubernetes objects. The times in them are the API's own, in whole seconds."""
 
-from profiler.model.placement import Evictability, Requirement
 from msgspec import Struct
 
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.scaling import Need
-from profiler.model.placement import Demand, Offer, Owner
+from profiler.model.placement import Demand, Evictability, Offer, Owner, Requirement
 
 
 class NodeSeen(Fact, frozen=True):

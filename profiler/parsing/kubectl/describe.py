@@ -1,6 +1,5 @@
 """The output of `kubectl describe`, turned back into the objects that it was printed from."""
 
-from profiler.parsing.objects.placement import DESCRIBED
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +15,7 @@ from profiler.parsing.kubectl.printout import (
     Object,
     aged_event,
 )
+from profiler.parsing.objects.placement import DESCRIBED
 from profiler.parsing.objects.status import DEFAULT_NAME
 
 EVENT_ROW = re.compile(

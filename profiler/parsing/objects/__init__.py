@@ -1,6 +1,5 @@
 """Kubernetes objects to facts."""
 
-from profiler.parsing.catalogue.removals import removal_event
 from collections.abc import Iterable
 from typing import Any, get_args
 
@@ -11,11 +10,16 @@ from profiler.model.facts.loop import Fact
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
 from profiler.parsing.catalogue.events import group_event, pod_event
+from profiler.parsing.catalogue.removals import removal_event
 from profiler.parsing.objects import eviction, own_pod, placement, shapes, workload
 from profiler.parsing.objects.status import read_status
 
 _SHAPES = {shape.__name__: shape for shape in get_args(shapes.Shape)}
-_ANNOTATIONS = (*workload.MACHINE_ANNOTATIONS, *placement.REQUEST_ANNOTATIONS, eviction.SCALE_DOWN_DISABLED)
+_ANNOTATIONS = (
+    *workload.MACHINE_ANNOTATIONS,
+    *placement.REQUEST_ANNOTATIONS,
+    eviction.SCALE_DOWN_DISABLED,
+)
 _STALE_SECONDS = 30.0  # an Event older than this came from a list, not from something happening
 
 

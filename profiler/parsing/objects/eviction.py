@@ -37,9 +37,13 @@ def evictability_of(pod: shapes.Pod) -> Evictability | None:
 def read_budget(time: float, budget: shapes.PodDisruptionBudget) -> BudgetSeen:
     name = f"{budget.metadata.namespace}/{budget.metadata.name}"
     selector, allowed = budget.spec.selector, budget.status.disruptions_allowed
-    requirements = selector and (
+    requirements = None if selector is None else _requirements(selector)
+    text = f"PodDisruptionBudget {name} has disruptionsAllowed: {allowed}"
+    return BudgetSeen(Evidence("objects", time, text), name, requirements, allowed)
+
+
+def _requirements(selector: shapes.LabelSelector) -> tuple[Requirement, ...]:
+    return (
         *(Requirement(key, "In", (value,)) for key, value in selector.match_labels.items()),
         *(Requirement(e.key, e.operator, tuple(e.values)) for e in selector.match_expressions),
     )
-    text = f"PodDisruptionBudget {name} has disruptionsAllowed: {allowed}"
-    return BudgetSeen(Evidence("objects", time, text), name, requirements, allowed)

@@ -1,12 +1,12 @@
 """Nodes, and the pods that wait for them."""
 
-from profiler.parsing.objects.eviction import SCALE_DOWN_DISABLED, evictability_of, unneeded_since
 import re
 
 from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.facts.scaling import Need
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent
+from profiler.parsing.objects.eviction import SCALE_DOWN_DISABLED, evictability_of, unneeded_since
 from profiler.parsing.objects.placement import demand_of, offer_of, owner_of, shared
 from profiler.parsing.objects.shapes import Condition, Node, Pod, StateDetail, epoch
 

@@ -1,21 +1,21 @@
 """One screen, in the order of an operator's questions: what now, what do I do, and what before."""
 
-from profiler.diagnosis.causes.scale_down import scale_down_blocked
-from profiler.model.workloads import GroupAnswer
-from profiler.sinks.terminal.kept_nodes import print_kept_nodes
-from profiler.sinks.terminal.workloads import print_workload, print_workloads
 from collections.abc import Sequence
 
 from rich.console import Console
 
+from profiler.diagnosis.causes.scale_down import scale_down_blocked
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
 from profiler.model.report import Finding, PodAnswer, Report
 from profiler.model.timeline import NodeAdd
+from profiler.model.workloads import GroupAnswer
 from profiler.sinks import captions
 from profiler.sinks.palette import colour_of
+from profiler.sinks.terminal.kept_nodes import print_kept_nodes
 from profiler.sinks.terminal.page import INDENT, Page
 from profiler.sinks.terminal.strip import print_strip
+from profiler.sinks.terminal.workloads import print_workload, print_workloads
 
 _LONGEST_QUOTE = 320  # characters; the line number leads to the rest
 # Without --verbose, so that the report fits a small screen.
@@ -87,7 +87,9 @@ def _answers(page: Page, report: Report) -> None:
         _advice(page, workload.advice)
         page.gap()
     if node := report.node:
-        page.paragraph((f"Node {node.node}", "bold"), f"({node.reason}, {node.confidence})", indent=0)
+        page.paragraph(
+            (f"Node {node.node}", "bold"), f"({node.reason}, {node.confidence})", indent=0
+        )
         page.paragraph((node.summary, "bold"), indent=0)
         if (seconds := round(report.now.time - node.since)) > 0:
             since = f"Since {captions.clock(node.since)} UTC at the latest ({duration(seconds)})."

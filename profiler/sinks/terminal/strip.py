@@ -42,7 +42,9 @@ def _marks(causes: Iterable[str]) -> dict[str, Text]:
         letters = cause[0] + "".join(word[0] for word in cause.split("-")[1:]) + ascii_lowercase
         if CAUSES[cause].tier < captions.NORMAL_TIER:
             letters = letters.upper()
-        sign = _SIGNS.get(cause) or next(sign for sign in letters + digits + "#$%&*@=~^" if sign not in taken)
+        sign = _SIGNS.get(cause) or next(
+            sign for sign in letters + digits + "#$%&*@=~^" if sign not in taken
+        )
         taken.add(sign)
         marks[cause] = Text(sign, f"#000000 on {colour_of(cause)}")
     return marks
