@@ -1,4 +1,4 @@
-"""What the verdicts of one moment are drawn from, and the timers that an unneeded node waits for."""
+"""What the verdicts of one moment are drawn from, and the timers of an unneeded node."""
 
 from dataclasses import dataclass
 from functools import cached_property
