@@ -8,7 +8,7 @@ import pytest
 from profiler.model.observations import ObjectEvent, Scrape, StackDump
 from profiler.parsing import metrics, objects, stacks
 from tests.support.data import CASES, RECORDINGS, log_of
-from tests.support.replay import observations_of, replay, run_core
+from tests.support.replay import observations_of, run_core
 
 HEALTHY = RECORDINGS / "healthy-scale-up"
 STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z")
@@ -214,9 +214,19 @@ def test_what_a_recorder_keeps_is_all_that_the_core_reads(name):
             kept.append(type(seen)(seen.time, trim(seen.text)))
         else:
             kept.append(seen)
-    report, expected = run_core(kept).report, replay(name).report
+    report = run_core(kept).report
+    expected = run_core([target, *map(as_watched, whole)]).report
 
     assert (report.findings, report.iterations) == (expected.findings, expected.iterations)
+
+
+def as_watched(seen):
+    """`run` watches Pending pods, so it never learns what would stop a running one's eviction."""
+    item = seen.object if isinstance(seen, ObjectEvent) else {}
+    if item.get("kind") != "Pod" or item["metadata"]["namespace"] == "kube-system":
+        return seen
+    node = item["spec"].get("nodeName")
+    return ObjectEvent(seen.time, seen.type, item | {"spec": {"nodeName": node}}) if node else seen
 
 
 def test_the_demo_explains_a_silent_exit_and_writes_its_report(cli, tmp_path, monkeypatch):

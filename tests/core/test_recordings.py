@@ -85,6 +85,8 @@ def test_any_one_signal_gives_no_false_alarm(name, signal):
     report = replay(name, tuple(other for other in KINDS if other != signal)).report
     truth = truth_of(name)
     vague = {"silent-exit", "slow-iteration", "simulation-slow", "crash-restart"}
+    if not truth["iterations"] and report.headline.confidence != "proven":
+        vague.add("loop-stalled")  # it is true that the loop does not run
 
     assert report.headline.tier > 4 or report.headline.cause in {truth["cause"], *vague}, (
         report.headline

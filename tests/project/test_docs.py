@@ -66,7 +66,7 @@ def test_the_readmes_offline_examples_run(cli, tmp_path, monkeypatch):
     assert len(examples) == 5
     for example in examples:
         code, out, _ = cli(*shlex.split(example))
-        assert (code, "scaled-up" in out) == (0, True), example
+        assert (code, bool(re.search("scaled-up|scale-up of general", out))) == (0, True), example
 
 
 def test_the_transcripts_are_what_the_commands_print(cli, tmp_path, monkeypatch):

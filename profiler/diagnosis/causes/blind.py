@@ -220,7 +220,13 @@ def _stall(period: Period, silence: Silence) -> Problem:
     resized = period.facts.last(Resized) if stage is Stage.SCALE_UP else None
     measured = stack is not None or (proof is not None and proof.source == "metrics")
     confidence: Confidence = "proven" if measured else "likely"
-    if stage is None:
+    if never_looped(period):
+        confidence = "likely"
+        summary = (
+            f"The loop [[has|had]] not started after {length}, though the autoscaler "
+            "[[leads|led]]. The last lines of its log would say what it [[waits|waited]] for."
+        )
+    elif stage is None:
         summary = (
             f"No iteration [[has begun|began]] for {length}, though the autoscaler [[runs|ran]]."
         )

@@ -14,7 +14,7 @@ def print_kept_nodes(page: Page, report: Report, *, verbose: bool) -> None:
     holds, reasons = holds_of(report.kept_nodes), Counter(n.reason for n in report.kept_nodes)
     if not (holds or report.kept_counts or (verbose and reasons)):
         return
-    shown = holds if verbose else holds[:_FEW_HOLDS]
+    shown = holds if verbose else holds[: page.room_for(_FEW_HOLDS)]
     rest = sum(len(hold.nodes) for hold in holds[len(shown) :])
     aside = [f"{count(rest, 'other')}"] * bool(rest)
     aside += [f"{reasons[each]:,} {words}" for each, words in ORDINARY.items() if reasons[each]]

@@ -28,9 +28,13 @@ _UNBREAKABLE = re.compile(
 class Page:
     """Writes paragraphs, headings and rows to one console."""
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, console: Console, fewer: int = 0) -> None:
+        self._console, self._fewer = console, fewer
         self.width = min(console.width, _WIDEST)
+
+    def room_for(self, items: int) -> int:
+        """How many items a list may show, of so many that it would like to."""
+        return max(1, items - self._fewer)
 
     def line(self, text: Text) -> None:
         text.rstrip()

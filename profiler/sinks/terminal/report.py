@@ -19,11 +19,21 @@ from profiler.sinks.terminal.workloads import print_workload, print_workloads
 
 _LONGEST_QUOTE = 320  # characters; the line number leads to the rest
 # Without --verbose, so that the report fits a small screen.
-_FEW_FINDINGS, _FEW_LINES = 3, 2
+_FEW_FINDINGS, _FEW_LINES, _SCREEN_LINES = 3, 2, 30
 
 
 def print_report(report: Report, console: Console, *, verbose: bool = False) -> None:
-    page = Page(console)
+    def fits(fewer: int) -> bool:
+        with console.capture() as trial:
+            _print(Page(console, fewer), report, verbose=False)
+        return trial.get().count("\n") <= _SCREEN_LINES
+
+    most = _FEW_FINDINGS - 1
+    fewer = 0 if verbose else next(filter(fits, range(most)), most)
+    _print(Page(console, fewer), report, verbose=verbose)
+
+
+def _print(page: Page, report: Report, *, verbose: bool) -> None:
     if report.pod or report.workload or report.node:
         # The question was about one thing, so the autoscaler's own state is only its background.
         _answers(page, report)
@@ -172,7 +182,7 @@ def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool)
         or (verbose and (each.harmless or each.cause not in in_strip))
         or (each == report.headline and not each.ongoing)
     ]
-    room = len(others) if verbose else _FEW_FINDINGS
+    room = len(others) if verbose else page.room_for(_FEW_FINDINGS)
     for title, ongoing in (("Also open", True), ("Earlier", False)):
         own = [each for each in others if each.ongoing is ongoing]
         shown, more = own[:room], len(own[room:])

@@ -16,7 +16,7 @@ _FEW_WORKLOADS, _FEW_LINES = 5, 2  # without --verbose, so that the report fits 
 def print_workloads(
     page: Page, workloads: Sequence[Workload], now: float, *, verbose: bool
 ) -> None:
-    shown = workloads if verbose else workloads[:_FEW_WORKLOADS]
+    shown = workloads if verbose else workloads[: page.room_for(_FEW_WORKLOADS)]
     if not shown:
         return
     more = f"and {count(len(workloads) - len(shown), 'other')}; " * (len(shown) < len(workloads))
