@@ -14,13 +14,15 @@ from msgspec.structs import replace
 from profiler.cli.outputs import Outputs, progress_bar
 from profiler.cli.values import parse_duration, parse_namespaced, parse_time
 from profiler.core import Core
+from profiler.core.choice import Chooser
 from profiler.core.window import within
 from profiler.model.errors import BadInput
 from profiler.model.observations import Observation
 from profiler.model.settings import Settings
 from profiler.sources.files import Tally
+from profiler.sources.folders import files_in
 from profiler.sources.printouts import read_files
-from profiler.sources.recording import read_recording
+from profiler.sources.recording import is_recording, read_recording
 
 app = typer.Typer(add_completion=False)
 
@@ -38,7 +40,7 @@ def explain(
         list[Path],
         typer.Argument(
             metavar="PATH",
-            help="Logs and what kubectl printed, one recording's directory, or - for stdin.",
+            help="Logs, what kubectl printed, directories of either, a recording, or - for stdin.",
         ),
     ],
     json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
@@ -57,6 +59,10 @@ def explain(
     ] = None,
     node: Annotated[
         str | None, typer.Option(metavar="NAME", help="Say why this node stays.")
+    ] = None,
+    autoscaler_pod: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Report on this autoscaler, if the logs have several."),
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Start at {_WHEN}.")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help=f"Stop at {_WHEN}.")] = None,
@@ -79,7 +85,7 @@ def explain(
         node=node and node.removeprefix("node/"),
         slow_seconds=parse_duration(slow),
     )
-    core = Core(settings)
+    core, choose = Core(settings), Chooser(autoscaler_pod, settings, window, tally.note)
     gc.freeze()  # spares the collector a walk over every imported module, time after time
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ExitStack() as stack:
@@ -87,7 +93,7 @@ def explain(
             Outputs(paths, html=html, otlp=otlp, store=store, redact=redact)
         )
         with ExitStack() as reading:
-            observations = _read(paths, tally, now, reading)
+            observations = _read(paths, tally, now, choose, reading)
             for seen in within(observations, *window) if since or until else observations:
                 if sealed := core.feed(seen):
                     outputs.send(core, sealed)
@@ -100,11 +106,13 @@ def explain(
         )
 
 
-def _read(paths: list[Path], tally: Tally, now: float, stack: ExitStack) -> Iterator[Observation]:
-    directories = [path for path in paths if path.is_dir()]
-    if directories and len(paths) > 1:
-        raise BadInput(f"{directories[0]} is a directory: give one recording, or only log files")
+def _read(
+    paths: list[Path], tally: Tally, now: float, choose: Chooser, stack: ExitStack
+) -> Iterator[Observation]:
+    recordings = [path for path in paths if path.is_dir() and is_recording(path)]
+    if recordings and len(paths) > 1:
+        raise BadInput(f"{recordings[0]} is a recording's directory: give it alone")
     progress = stack.enter_context(progress_bar()) if sys.stderr.isatty() else None
-    if directories:
-        return read_recording(directories[0], tally, now=now, progress=progress)
-    return read_files(paths, tally, now=now, progress=progress)
+    if recordings:
+        return read_recording(recordings[0], tally, now=now, progress=progress)
+    return read_files(files_in(paths, tally.note), tally, now=now, progress=progress, choose=choose)

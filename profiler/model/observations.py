@@ -3,6 +3,7 @@
 Times are epoch seconds, here and in the whole model.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -26,6 +27,13 @@ class LogRecord(Struct, frozen=True, gc=False):
     replica: str = ""  # the pod that wrote it, where the wrapper says
     after_cut: bool = False  # lines are known to be missing before this one
     unread: str = ""  # per-node lines after it that the fast path set aside, as in the file
+
+
+class AutoscalerLog(Struct, frozen=True):
+    """One autoscaler's part of the saved logs, which can be read more than once."""
+
+    names: tuple[str, ...]  # of its pods or, where the lines name none, its files
+    records: Callable[[], Iterator[LogRecord]]
 
 
 class Scrape(Struct, frozen=True):

@@ -30,7 +30,7 @@ def is_its_own(fact: Fact) -> bool:
         return fact.step != "unknown" and names_the_autoscaler(text)
     if isinstance(fact, _ELECTION):
         return names_the_autoscaler(text)
-    return type(fact) not in _ANYONES
+    return type(fact) not in _ANYONES or "cloud provider node instances" in text
 
 
 def lease_in(fact: Fact) -> str | None:

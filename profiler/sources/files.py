@@ -11,18 +11,23 @@ from tempfile import SpooledTemporaryFile
 from msgspec.structs import replace
 
 from profiler.model.errors import BadInput
-from profiler.model.observations import LogRecord
+from profiler.model.observations import AutoscalerLog, LogRecord
 from profiler.model.report import Input
 from profiler.parsing.logs import dating
 from profiler.parsing.logs.clock import Clock
 from profiler.parsing.logs.merging import merged
 from profiler.parsing.logs.saved import EmptyLog, SavedLog
+from profiler.parsing.logs.writers import Writer, survey, writer_of
+from profiler.sources.folders import pod_of
 from profiler.sources.spool import Batch, Spool
-from profiler.sources.text import STDIN, blaming, name_of, read_blocks, read_lines
+from profiler.sources.text import STDIN, Truncated, blaming, name_of, read_blocks, read_lines
 
-__all__ = ["Tally", "read_lines", "read_logs"]
+__all__ = ["Choose", "Tally", "read_lines", "read_logs", "whole_part"]
+
+Choose = Callable[[Sequence[AutoscalerLog]], AutoscalerLog]
 
 _SPOOL_IN_MEMORY = 32 * 2**20
+_MOST_NAMED = 5
 
 
 @dataclass
@@ -60,10 +65,12 @@ def read_logs(
     near: float | None = None,
     progress: Callable[[float], None] | None = None,
     begun: Mapping[Path, Iterator[str]] | None = None,
+    choose: Choose | None = None,
 ) -> Iterator[LogRecord]:
     """`-` is stdin. `near` is a time from another signal, which settles the year and the zone.
 
     `begun` has the blocks of any path that the caller has read from, and so cannot be opened again.
+    `choose` picks one of the autoscalers that wrote the logs. Without it, all lines are given.
     """
     if not paths:
         return
@@ -78,15 +85,18 @@ def read_logs(
         spool = Spool(file)
         parked: dict[Clock, list[Batch]] = {}
         firsts: list[LogRecord] = []
+        timeless: set[Clock] = set()
         for path, size in sizes.items():
             clock = Clock(now=now, zone=zone, near=near)
-            log = SavedLog(str(path), clock, now=now, size=size)
+            log = SavedLog(str(path), clock, now=now, size=size, replica=pod_of(path))
             with blaming(path), suppress(EmptyLog):
-                records = log.records((begun or {}).get(path) or read_blocks(path, reached))
+                blocks = (begun or {}).get(path) or read_blocks(path, reached)
+                records = log.records(whole_part(blocks, path, tally))
                 firsts.append(next(records))
                 parked[clock] = spool.park(chain(firsts[-1:], records))
             if clock in parked:
                 tally.count(path, log)
+                timeless |= {clock} if log.is_timeless else set()
             else:
                 tally.note(f"Skipped {name_of(path)}, which is empty.")
             done += size
@@ -94,20 +104,85 @@ def read_logs(
             if near is None:  # there is no other signal either
                 raise BadInput(f"{name_of(paths[0])}: it is empty")
             return
-        batches = _dated(parked, spool, tally, now, near)
+        timed = {clock: own for clock, own in parked.items() if clock not in timeless}
+        parked |= _dated(timed, spool, tally, now, near) if timed else {}
+        batches = _with_timeless_placed(parked, timeless, spool, near)
         tally.last_time = max(batch.last for batch in batches)
+        if choose:
+            batches = _chosen(batches, spool, firsts, tally, choose)
         runs = spool.in_order(batches, lambda fraction: report((1 + fraction) / 2))
         yield from merged(chain.from_iterable(runs), firsts)
 
 
+def whole_part(texts: Iterator[str], path: Path, tally: Tally) -> Iterator[str]:
+    """The lines or blocks of a file, as far as they go if it is a truncated archive."""
+    some = False
+    try:
+        for text in texts:
+            some = True
+            yield text
+    except Truncated:
+        if not some:
+            raise
+        tally.note(f"The archive {name_of(path)} is truncated, so its last lines are missing.")
+
+
+def _chosen(
+    batches: list[Batch], spool: Spool, firsts: list[LogRecord], tally: Tally, choose: Choose
+) -> list[Batch]:
+    """Those with the lines of one autoscaler, and of nothing else."""
+
+    def records(own: list[Batch]) -> Iterator[LogRecord]:
+        return chain.from_iterable(spool.in_order(own))
+
+    def log_of(writers: list[Writer]) -> AutoscalerLog:
+        names = tuple(each.name for each in writers)
+        if len(names) < len(spool.writers):
+            own[names] = spool.park(r for r in records(batches) if writer_of(r) in names)
+        return AutoscalerLog(names, lambda: merged(records(own.get(names, batches)), firsts))
+
+    own: dict[tuple[str, ...], list[Batch]] = {}
+    if len(spool.writers) == 1:
+        choose([AutoscalerLog(tuple(spool.writers), lambda: merged(records(batches), firsts))])
+        return batches
+    autoscalers, others = survey(records(batches))
+    if others:
+        names = [each.name for each in others]
+        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+        tally.note(
+            f"Left out {', '.join(names[:_MOST_NAMED])}{more}, where no line is an autoscaler's."
+        )
+    batches = own.get(choose([log_of(each) for each in autoscalers]).names, batches)
+    tally.last_time = max(batch.last for batch in batches)
+    return batches
+
+
+def _with_timeless_placed(
+    parked: dict[Clock, list[Batch]], timeless: set[Clock], spool: Spool, near: float | None
+) -> list[Batch]:
+    """A file with no times goes after the files given before it, or else before all the rest."""
+    timed = [batch for clock, own in parked.items() if clock not in timeless for batch in own]
+    start = min((batch.first for batch in timed), default=near)
+    batches: list[Batch] = []
+    for clock, own in parked.items():
+        time = max(batch.last for batch in batches) if batches else start and start - 1
+        if clock in timeless and time:
+            shift = time + dating.STEP - own[0].first
+            records = chain.from_iterable(map(spool.load, own))
+            batches += spool.park(replace(each, time=each.time + shift) for each in records)
+        else:
+            batches += own
+    return batches
+
+
 def _dated(
     parked: dict[Clock, list[Batch]], spool: Spool, tally: Tally, now: float, near: float | None
-) -> list[Batch]:
+) -> dict[Clock, list[Batch]]:
     logs = [
         dating.Reach(clock, min(each.first for each in own), max(each.last for each in own))
         for clock, own in parked.items()
     ]
-    batches = []
+    dated = {}
     for log, fix in zip(logs, dating.corrections(logs, now, near), strict=True):
         for text in dating.assumptions(fix, log.first, near):
             tally.note(text)
@@ -115,8 +190,8 @@ def _dated(
         if fix.is_needed:
             records = chain.from_iterable(map(spool.load, own))
             own = spool.park(replace(record, time=fix.apply(record.time)) for record in records)
-        batches += own
-    return batches
+        dated[log.clock] = own
+    return dated
 
 
 def _size_of(path: Path) -> int:

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -16,7 +17,7 @@ from profiler.parsing.kubectl.printout import UNKNOWN_NAMESPACE, Object, Printou
 from profiler.parsing.logs.limits import check_whole
 from profiler.parsing.metrics import read_scrape
 from profiler.parsing.objects.autoscaler import autoscaler_container
-from profiler.sources.files import Tally, read_logs
+from profiler.sources.files import Choose, Tally, read_logs
 from profiler.sources.text import STDIN, blaming, name_of, read_blocks
 
 SAVE_ALL = (
@@ -33,6 +34,7 @@ def read_files(
     *,
     now: float,
     progress: Callable[[float], None] | None = None,
+    choose: Choose | None = None,
 ) -> Iterator[Observation]:
     printouts: dict[Path, Printout] = {}
     begun: dict[Path, Iterator[str]] = {}
@@ -46,10 +48,11 @@ def read_files(
             begun[path] = rest
         if rest or not printout:
             logs.append(path)
+    read = partial(read_logs, logs, tally, now=now, progress=progress, begun=begun, choose=choose)
     if not printouts:
-        return read_logs(logs, tally, now=now, progress=progress, begun=begun)
+        return read()
     saved = _Saved(printouts, tally, now)
-    log = read_logs(logs, tally, now=now, near=saved.latest, progress=progress, begun=begun)
+    log = read(near=saved.latest)
     first = next(log, None)
     objects = saved.observations(first.time if first else None, tally.last_time)
     return heapq.merge(objects, chain([first] if first else [], log), key=_TIME)

@@ -22,7 +22,7 @@ from profiler.model.observations import (
     TappedCall,
     Target,
 )
-from profiler.sources.files import Tally, read_lines, read_logs
+from profiler.sources.files import Tally, read_lines, read_logs, whole_part
 
 FORMAT = 1
 LOG = "autoscaler.log"
@@ -69,6 +69,10 @@ def read_recording(
     yield from heapq.merge(*streams, key=attrgetter("time"))
 
 
+def is_recording(directory: Path) -> bool:
+    return any(_find(directory, name) for name in (LOG, *_ROWS))
+
+
 def _find(directory: Path, name: str) -> Path | None:
     paths = (directory / f"{name}{ending}" for ending in ("", ".gz", ".xz"))
     return next((path for path in paths if path.is_file()), None)
@@ -101,7 +105,7 @@ def _rows(path: Path, row: Any, tally: Tally) -> Iterator[Observation]:
     decode = msgspec.json.Decoder(row).decode
     good = bad = 0
     first_error = ""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(whole_part(read_lines(path), path, tally), 1):
         try:
             seen = decode(line) if line.strip() else None
             if seen and not 0 <= seen.time < _LATEST_TIME:

@@ -18,6 +18,7 @@ from profiler.parsing.logs.limits import check_whole
 
 _BATCH = 2000
 _TIME = attrgetter("time")
+_WRITER = attrgetter("replica", "file")
 _DECODER = msgpack.Decoder(list[LogRecord])
 
 
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
 
 class Spool:
     def __init__(self, file: IO[bytes]) -> None:
+        self.writers: set[str] = set()  # of all that was parked
         self._file = file
         self._end = 0
 
@@ -37,6 +39,7 @@ class Spool:
         batches = []
         records = iter(records)
         while batch := sorted(islice(records, _BATCH), key=_TIME):
+            self.writers |= {replica or file or "" for replica, file in set(map(_WRITER, batch))}
             data = msgpack.encode(batch)
             try:
                 self._file.seek(self._end)
@@ -54,7 +57,7 @@ class Spool:
         return _DECODER.decode(self._file.read(batch.size))
 
     def in_order(
-        self, batches: list[Batch], progress: Callable[[float], None]
+        self, batches: list[Batch], progress: Callable[[float], None] = lambda _: None
     ) -> Iterator[list[LogRecord]]:
         """Runs of records by time. Equal times stay in the order parked, and in one run."""
         batches = sorted(batches)

@@ -1,11 +1,11 @@
 """A file or stdin, plain or compressed, as text."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from io import IncrementalNewlineDecoder
 from pathlib import Path
+from typing import BinaryIO
 
 import webencodings
 from xopen import xopen
@@ -15,6 +15,11 @@ from profiler.parsing.logs.limits import MAX_LINE
 
 STDIN = Path("-")
 _CHUNK = 2**18
+_PIECE = 2**12  # the read that meets the end of a truncated archive gives nothing
+
+
+class Truncated(BadInput):
+    """Raised after the last whole line of an archive that was cut short."""
 
 
 def name_of(path: Path) -> str:
@@ -27,7 +32,7 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except BadInput as problem:
-        raise BadInput(f"{name_of(path)}: {problem}") from problem
+        raise type(problem)(f"{name_of(path)}: {problem}") from problem
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -37,7 +42,9 @@ def read_lines(path: Path) -> Iterator[str]:
             yield from block[:-1].split("\n")
 
 
-def read_blocks(path: Path, reached: Callable[[int], None] | None = None) -> Iterator[str]:
+def read_blocks(
+    path: Path, reached: Callable[[int], None] | None = None
+) -> Generator[str, None, None]:
     """Runs of whole lines, each ended by one newline. `reached` is told the offset on disk."""
     newlines = IncrementalNewlineDecoder(None, translate=True)
     rest = ""
@@ -65,10 +72,24 @@ def _read_text(path: Path) -> Iterator[tuple[str, int]]:
             raise BadInput(f"cannot be read: {error.strerror}") from error
         try:
             plain = stack.enter_context(xopen(raw, "rb", threads=0))
-            texts, _ = webencodings.iter_decode(iter(partial(plain.read, _CHUNK), b""), "utf-8")
+            texts, _ = webencodings.iter_decode(_chunks(plain), "utf-8")
             for text in texts:
                 yield text, raw.tell() if raw.seekable() else 0
         except EOFError as error:
-            raise BadInput("the archive is truncated; download or compress it again") from error
+            raise Truncated("the archive is truncated; download or compress it again") from error
         except Exception as error:  # each decompressor that xopen may choose has its own class
             raise BadInput(f"cannot be read or unpacked: {error}") from error
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    chunk = bytearray()
+    try:
+        while piece := file.read(_PIECE):
+            chunk += piece
+            if len(chunk) >= _CHUNK:
+                yield bytes(chunk)
+                chunk.clear()
+    except EOFError:
+        yield bytes(chunk)
+        raise
+    yield bytes(chunk)

@@ -1,4 +1,4 @@
-"""Logs of which only the messages were kept. They can be read if a wrapper gives each a time."""
+"""Logs of which only the messages were kept. A time or a known wording marks each."""
 
 import re
 
@@ -25,7 +25,11 @@ def lack_headers(entries: list[Entry]) -> bool:
 
 def are_messages(entries: list[Entry]) -> bool:
     """Whether the autoscaler wrote any of these. With no header, only the wording can tell."""
-    return any(look_up(Evidence("log", 0.0, promoted(entry).text.strip())) for entry in entries)
+    return any(_is_known(promoted(entry).text) for entry in entries)
+
+
+def _is_known(text: str) -> bool:
+    return look_up(Evidence("log", 0.0, text.strip())) is not None
 
 
 def promoted(entry: Entry) -> Entry:
@@ -39,7 +43,7 @@ def promoted(entry: Entry) -> Entry:
             prefix, text, stamp = text[: after.end()], text[after.end() :], found[0]
     if kind_of(text.lstrip(" "), "I", "") in (Loose.BLANK, Loose.CUT, Loose.CONTINUATION):
         return replace(entry, text=text)
-    if not stamp or entry.glued:
+    if entry.glued or not (stamp or _is_known(text)):
         return entry
     text = text.strip()
     replica = replica_in(prefix) or entry.replica

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
+from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.stamps import readings
 
 DAY = 86400.0
@@ -24,6 +25,7 @@ class Clock:
         self.leap_day: float | None = None
         self._now = now
         self._last = near
+        self.is_unset = True  # no line has told it a time
 
     def of_header(self, second: str, stamp: str) -> float | None:
         """The time of klog's "mmdd hh:mm:ss", or None if there is no such time."""
@@ -31,10 +33,16 @@ class Clock:
         if time is None:
             time = self._by_neighbour(second)
         if time is not None:
-            self._last = time
+            self._last, self.is_unset = time, False
             if second.startswith("0229"):
                 self.leap_day = time
         return time
+
+    def of_entry(self, entry: Entry) -> float | None:
+        if not entry.second:
+            return self.of_stamp(entry.stamp)
+        second = self.of_header(entry.second, entry.stamp)
+        return second and second + entry.fraction
 
     def of_stamp(self, stamp: str) -> float | None:
         """The time of a record that has only an outer timestamp."""
@@ -42,7 +50,7 @@ class Clock:
         if not meanings:
             return None
         times = [each.replace(tzinfo=each.tzinfo or self.zone).timestamp() for each in meanings]
-        self.knows_year = True
+        self.knows_year, self.is_unset = True, False
         self.knows_zone |= meanings[0].tzinfo is not None
         self.guessed_day_order |= len(times) > 1 and self._last is None
         self._last = _nearest(times, times[0] if self._last is None else self._last)

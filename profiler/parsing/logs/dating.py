@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from profiler.parsing.logs.clock import DAY, YEAR, Clock, zone_offset
 
+STEP = 1e-6  # between lines that have no time, which keeps them in order and apart
 _SLACK = 600  # another signal may begin a little before or after the log
 
 

@@ -1,5 +1,6 @@
 """Entries in the order written to records: dated, with their continuation lines and their cuts."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -7,20 +8,25 @@ from msgspec.structs import replace
 from profiler.model.observations import LogRecord
 from profiler.parsing.logs import klog, prefixes
 from profiler.parsing.logs.clock import Clock
+from profiler.parsing.logs.dating import STEP
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.loose import Loose, kind_of
 from profiler.parsing.logs.stamps import STAMP
 
 _MOST_CONTINUATION = 64 * 1024  # characters; a fatal line can be followed by every goroutine
 _PAUSE = 15.0  # longer than the usual sleep between two iterations
+# `kubectl cluster-info dump` puts these around the log of each container.
+_SECTION = re.compile(r"==== (START|END) logs for container \S+ of pod \S+/(\S+) ====")
 
 
 class Assembler:
     """Holds back the newest record, because more of it may follow."""
 
-    def __init__(self, clock: Clock, file: str | None) -> None:
+    def __init__(self, clock: Clock, file: str | None, replica: str = "") -> None:
+        """`replica` wrote the lines that do not say who did."""
         self.unparsed = 0
-        self.timeless = 0  # heads that were dropped for want of a time
+        self.start: float | None = None  # for lines with no time before the first that has one
+        self._replica = replica
         self._clock = clock
         self._file = file
         self._second, self._epoch = "", 0.0
@@ -45,7 +51,6 @@ class Assembler:
                 time = found
             else:
                 self.unparsed += 1
-                self.timeless += 1
                 continue
             if self._held:
                 yield self._joined(self._held) if self._more else self._held
@@ -57,7 +62,7 @@ class Assembler:
                 entry.text,
                 self._file,
                 entry.line,
-                entry.replica,
+                entry.replica or self._replica,
                 cut,
                 entry.unread,
             )
@@ -77,7 +82,11 @@ class Assembler:
         # Among klog's own times an outer one is out of place: it may be local, or coarse.
         if self._latest and self._second and (entry.prefix or klog.PANIC.match(entry.text)):
             return self._latest.time
-        return self._clock.of_stamp(entry.stamp) or (self._latest.time if self._latest else None)
+        if time := self._clock.of_stamp(entry.stamp):
+            return time
+        if self._latest is None:
+            return self.start
+        return self._latest.time + (STEP if self._clock.is_unset else 0)
 
     def _follows_cut(self, entry: Entry, time: float) -> bool:
         self._count(entry.prefix)
@@ -95,6 +104,9 @@ class Assembler:
 
     def _take_loose(self, entry: Entry) -> None:
         text, stamp = entry.text, entry.stamp
+        if section := _SECTION.match(text):
+            self._replica, self._closed = section[2] if section[1] == "START" else "", True
+            return
         own = prefixes.shape_of(self._prefix).match(text) if self._prefix else None
         if own:
             self._count(own[0])

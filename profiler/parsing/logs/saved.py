@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import chain, count, islice, repeat
 
 from profiler.model.errors import BadInput
@@ -29,7 +30,9 @@ class EmptyLog(BadInput):
 class SavedLog:
     """`size` is that of the file if known, so that one past a limit is refused at once."""
 
-    def __init__(self, file: str, clock: Clock, *, now: float, size: int = 0) -> None:
+    def __init__(
+        self, file: str, clock: Clock, *, now: float, size: int = 0, replica: str = ""
+    ) -> None:
         self.lines = 0
         self.notes: list[str] = []
         self._now = now
@@ -38,11 +41,16 @@ class SavedLog:
         self._order: Order | None = None
         self._unwrapper = Unwrapper()
         self._documents = Documents(self._unwrapper)
-        self._assembler = Assembler(clock, file)
+        self._assembler = Assembler(clock, file, replica)
+        self._clock = clock
 
     @property
     def unparsed_lines(self) -> int:
         return min(self._assembler.unparsed, self.lines)
+
+    @property
+    def is_timeless(self) -> bool:
+        return self._clock.is_unset
 
     @property
     def form(self) -> str:
@@ -61,13 +69,14 @@ class SavedLog:
             sample, entries = list(map(bare.promoted, sample)), map(bare.promoted, entries)
             self.notes.append("the lines have no klog header, so their levels are guessed")
         self._order = order_of(sample, self._now)
+        # A copy, since the clock is to meet the lines in the order written.
+        times = map(copy(self._clock).of_entry, (each for each in sample if each.level))
+        self._assembler.start = next(filter(None, times), self._now // 1)
         whole: Iterable[Entry] = chain(sample, entries)
         if self._order != "oldest first":
             self._check_size()
             whole = as_written(whole, self._order)
-        records: Iterator[LogRecord] = chain(
-            self._assembler.feed(whole), self._finish(start, sample)
-        )
+        records: Iterator[LogRecord] = chain(self._assembler.feed(whole), self._finish(start))
         if self._order == "oldest first":
             records = without_clock_steps(records, self.notes.append)
         if (prompts := Prompts(sample)).show_a_filter:
@@ -75,13 +84,14 @@ class SavedLog:
             return prompts.marked(records)
         return records
 
-    def _finish(self, start: str, sample: list[Entry]) -> Iterator[LogRecord]:
+    def _finish(self, start: str) -> Iterator[LogRecord]:
         last = list(self._assembler.flush())
         if not last:
             if not start.strip():
                 raise EmptyLog("it is empty")
-            timeless = self._assembler.timeless or bare.are_messages(sample)
-            raise BadInput(_TIMELESS if timeless else _why_nothing(start))
+            raise BadInput(_why_nothing(start))
+        if self.is_timeless:
+            self.notes.append(_TIMELESS)
         if self._documents.damaged:
             self.notes.append("the JSON is cut short or damaged, so lines may be missing")
         yield from last
@@ -133,8 +143,8 @@ class SavedLog:
 
 
 _TIMELESS = (
-    "the lines have no times; save them with their klog headers (I0612 14:03:07.123456 ...) "
-    "or with `kubectl logs --timestamps`"
+    "the lines have no times, so any time shown for them is only a placeholder; "
+    "`kubectl logs --timestamps` adds them"
 )
 
 

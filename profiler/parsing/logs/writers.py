@@ -1,0 +1,123 @@
+"""Tells who wrote the lines of an input: one autoscaler, several, or other programs too."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple
+
+from profiler.model.facts.loop import Stage
+from profiler.model.observations import LogRecord
+from profiler.parsing.authorship import is_its_own, names_the_autoscaler
+from profiler.parsing.records import RecordReader
+
+# What a Deployment or a StatefulSet appends to its name.
+_REPLICA = re.compile(r"(?:-[a-z\d]{6,10})?-[a-z\d]{5}$|-\d+$")
+_ONE_ITERATION = 0.9  # lines so soon after one of the loop's tell nothing new about who loops
+_TURNS = 6  # that two replicas take at looping; a handover or a rollout is over in fewer
+_ADJACENT = 600.0  # between the files of one log, which was rotated or restarted
+
+
+@dataclass
+class Writer:
+    """A pod or, where the lines name none, a file."""
+
+    name: str
+    is_pod: bool
+    first: float
+    last: float
+    is_autoscaler: bool = False  # by its name, or by a line that no other program logs
+    looped: float | None = None  # when it last did
+    turns: Counter[str] = field(default_factory=Counter)  # how often each other had looped since
+    copies: set[str] = field(default_factory=set)  # the files that repeat one of its lines
+
+    def apart_from(self, other: "Writer") -> float:
+        """Seconds, which are negative if the two wrote at the same time."""
+        return max(self.first, other.first) - min(self.last, other.last)
+
+
+class Writers(NamedTuple):
+    autoscalers: list[list[Writer]]  # each with its replicas, or its files
+    others: list[Writer]
+
+
+def writer_of(record: LogRecord) -> str:
+    return record.replica or record.file or ""
+
+
+def survey(records: Iterable[LogRecord]) -> Writers:
+    """From records in time order."""
+    writers = _writers_of(records)
+    if not any(each.is_autoscaler for each in writers.values()):
+        return Writers([list(writers.values())], [])
+    autoscalers: list[list[Writer]] = []
+    others = []
+    for writer in sorted(writers.values(), key=lambda w: (not w.looped, not w.is_autoscaler)):
+        fitting = [each for each in autoscalers if _belongs(writer, each)]
+        if fitting:
+            max(fitting, key=lambda each: _likeness(writer, each)).append(writer)
+        elif writer.is_autoscaler:
+            autoscalers.append([writer])
+        else:
+            others.append(writer)
+    return Writers(autoscalers, others)
+
+
+def _writers_of(records: Iterable[LogRecord]) -> Mapping[str, Writer]:
+    writers: dict[str, Writer] = {}
+    readers: dict[str, RecordReader] = {}
+    previous = None
+    for record in records:
+        name, time = writer_of(record), record.time
+        if (writer := writers.get(name)) is None:
+            named = names_the_autoscaler(name.rpartition("/")[2])
+            writer = writers[name] = Writer(name, bool(record.replica), time, time, named)
+            readers[name] = RecordReader()
+        writer.last = time
+        if previous and (previous.time, previous.message) == (time, record.message):
+            other = writers[writer_of(previous)]
+            if not (writer.is_pod and other.is_pod):
+                writer.copies.add(other.name)
+                other.copies.add(name)
+        previous = record
+        if writer.looped and time - writer.looped < _ONE_ITERATION:
+            continue
+        for fact in readers[name].facts(record):
+            if own := is_its_own(fact):
+                writer.is_autoscaler = True
+            if own and fact.stage and fact.stage < Stage.SCALE_DOWN:  # a drain outlives its loop
+                if before := writer.looped:
+                    since = (each for each in writers.values() if (each.looped or 0) > before)
+                    writer.turns.update(each.name for each in since)
+                writer.looped = time
+    return writers
+
+
+def _belongs(writer: Writer, autoscaler: list[Writer]) -> bool:
+    if any(each.name in writer.copies for each in autoscaler):
+        return True
+    if writer.looped:
+        return not any(_loop_at_once(writer, each) for each in autoscaler)
+    if writer.is_pod and any(_workload(writer) == _workload(each) for each in autoscaler):
+        return True  # it stands by, or dies as it starts
+    apart = min(writer.apart_from(each) for each in autoscaler)
+    if writer.is_autoscaler:
+        return apart > 0
+    return not writer.is_pod and 0 <= apart <= _ADJACENT
+
+
+def _loop_at_once(one: Writer, other: Writer) -> bool:
+    turns = one.turns[other.name] + other.turns[one.name]
+    return turns >= (_TURNS if _workload(one) == _workload(other) else 1)
+
+
+def _workload(writer: Writer) -> str:
+    return _REPLICA.sub("", writer.name) if writer.is_pod else writer.name
+
+
+def _likeness(writer: Writer, autoscaler: list[Writer]) -> tuple[int, float]:
+    """By how its name begins, and then by how soon it follows."""
+    pairs = (zip(writer.name, each.name, strict=False) for each in autoscaler)
+    shared = max(len(list(takewhile(lambda pair: pair[0] == pair[1], each))) for each in pairs)
+    return shared, -min(abs(writer.apart_from(each)) for each in autoscaler)
