@@ -111,7 +111,7 @@ def _read(
 ) -> Iterator[Observation]:
     recordings = [path for path in paths if path.is_dir() and is_recording(path)]
     if recordings and len(paths) > 1:
-        raise BadInput(f"{recordings[0]} is a recording's directory: give it alone")
+        raise BadInput(f"{recordings[0]} is a recording: give one recording, and no other path")
     progress = stack.enter_context(progress_bar()) if sys.stderr.isatty() else None
     if recordings:
         return read_recording(recordings[0], tally, now=now, progress=progress)

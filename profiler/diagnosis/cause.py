@@ -45,6 +45,7 @@ class Problem(Struct, frozen=True):
     advice: str | None = None  # where the cause's own does not fit
     blanks: Mapping[str, str] = {}  # values for the <blanks> in the advice, beyond the subjects
     harmless: bool = False  # the loop's decisions and writes do not depend on what failed
+    by_absence: bool = False  # it rests on lines that are not there, which may have been left out
     secondary: bool = False  # it happened beside the iteration, and is not that one's cause
     span: tuple[float, float] | None = None  # where that is not the period's
     over: bool = False  # it had ended by the end of the period

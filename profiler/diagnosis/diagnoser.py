@@ -7,12 +7,18 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from profiler.diagnosis import finding_state
+from profiler.diagnosis.absence import with_absence_weighed
 from profiler.diagnosis.cause import Cause, Match, Tier
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.finding_state import Findings
 from profiler.diagnosis.findings import fit_to_show
 from profiler.diagnosis.memory import Memory, remember
-from profiler.diagnosis.pending_pods import fits_while_filtering, pending_count, pending_pods
+from profiler.diagnosis.pending_pods import (
+    fits_while_filtering,
+    left_without_nodes,
+    pending_count,
+    pending_pods,
+)
 from profiler.diagnosis.progress import looked_at_pods, ran_to_its_end, status_is_fresh
 from profiler.diagnosis.words import in_tense
 from profiler.model.facts import scaling
@@ -50,12 +56,13 @@ class Diagnosed(NamedTuple):
 def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
     pending = pending_count(period) if period.iteration else None
     memory = remember(before.memory, period, pending)
-    problems = _without_last_resorts(_find(_PROBLEMS, period, memory))
+    found = _without_last_resorts(_find(_PROBLEMS, period, memory))
+    problems = [with_absence_weighed(each, period, before.findings) for each in found]
     own = [each for each in problems if not (each.problem.harmless or each.problem.secondary)]
     did = _what_it_did(period, memory, own)
     gravest = _gravest(own, did) if period.iteration else None
     # The first lines of an iteration, or a scrap of one, do not replace what the last one did.
-    telling = gravest and (gravest.cause.tier is not Tier.UNKNOWN or _is_whole(period))
+    telling = gravest and (gravest.cause.tier is not Tier.UNKNOWN or _is_telling(period))
     listed = did if not own or (did and did[0].cause.is_action) else []
     findings = finding_state.with_period(before.findings, problems + listed, period, memory)
     troubled = any(each.is_open and each.is_serious for each in findings.recent.values())
@@ -133,8 +140,8 @@ def _gravest(problems: list[Match], did: list[Match]) -> Match | None:
     return next(iter(did if acted or not problems else problems), None)
 
 
-def _is_whole(period: Period) -> bool:
-    return period.close == "over" and period.reached.start_observed
+def _is_telling(period: Period) -> bool:
+    return (period.close == "over" and period.reached.start_observed) or left_without_nodes(period)
 
 
 def _is_complete(period: Period, gravest: Cause) -> bool:

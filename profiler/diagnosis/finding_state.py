@@ -37,6 +37,7 @@ class FindingState(Struct, frozen=True, kw_only=True):
     memory: Memory | None  # the same, if its advice is worked out from that
     iterations: int
     times: int
+    in_a_row: int  # times in this episode
     past_seconds: float = 0.0  # in earlier episodes
     longest_past: float = 0.0
 
@@ -72,13 +73,17 @@ class Findings(Struct, frozen=True):
         return iter((*self.past, *self.recent.values()))
 
 
+def key_of(match: Match) -> Key:
+    return match.cause.id, match.problem.subject, match.problem.harmless
+
+
 def with_period(
     findings: Findings, matches: Sequence[Match], period: Period, memory: Memory
 ) -> Findings:
     recent, past = dict(findings.recent), findings.past
     seen: dict[Key, FindingState] = {}
     for match in matches:
-        key = match.cause.id, match.problem.subject, match.problem.harmless
+        key = key_of(match)
         known = seen.get(key) or recent.pop(key, None)
         if known and _has_lapsed(known, (match.problem.span or (period.start,))[0]):
             past, known = (*past, replace(known, is_open=False)), None
@@ -132,6 +137,7 @@ def _extended(
         memory=memory if cause.advise else None,
         iterations=(known.iterations if known else 0) + (own_trace is not None),
         times=known.times + 1 if known else 1,
+        in_a_row=known.in_a_row + 1 if known and known.is_open else 1,
         past_seconds=0.0 if not known else known.past_seconds if known.is_open else known.seconds,
         longest_past=known.longest_episode if known else 0.0,
     )

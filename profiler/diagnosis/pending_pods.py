@@ -79,7 +79,8 @@ def left_without_nodes(period: Period) -> bool:
         ended = period.reached.stage > Stage.SCALE_UP or (
             period.close == "over" and not period.reached.lines_missing
         )
-        return ended and scaling.Chosen not in facts
+        scrap = not period.reached.start_observed and not period.scrapes.latest
+        return (ended or scrap) and scaling.Chosen not in facts
     if (
         period.reached.last_line is not None
         or not (scrape := gauges(period))

@@ -12,6 +12,7 @@ from profiler.model.timeline import Iteration
 from profiler.timeline.period import Period
 
 STARVED = 0.9  # of its CPU limit; the kernel's throttling keeps it from reaching all of it
+_TELLING = 0.25  # of an iteration; a smaller part is not why it was slow
 # A very slow iteration looks stalled until it ends and shows what it was waiting for.
 SLOWNESS = ("slow-iteration", "loop-stalled")
 
@@ -19,15 +20,18 @@ SLOWNESS = ("slow-iteration", "loop-stalled")
 def spent_most_on(period: Period, *places: TimeUse) -> Iteration | None:
     if not period.slow or period.stalled or period.iteration is None:
         return None
-    split = asdict(period.iteration.split)
+    split, seconds = asdict(period.iteration.split), period.iteration.duration.seconds
+    known = max(astuple(period.iteration.split)[:-1])
     if cpu_share(period) >= STARVED:  # what no signal places is then the wait for a CPU
         split["computing"] += split.pop("other")
-    elif (
-        period.iteration.duration.seconds - max(astuple(period.iteration.split)[:-1])
-        < period.slow_from
-    ):
+    elif known > _TELLING * seconds and seconds - known < period.slow_from:
         del split["other"]  # without its largest known part, it would not have been slow
     return period.iteration if max(split, key=lambda place: split[place]) in places else None
+
+
+def is_inferred(iteration: Iteration) -> bool:
+    """Its length is then only the time until the next line that we were given."""
+    return iteration.duration.basis != "measured"
 
 
 def cpu_share(period: Period) -> float:

@@ -70,7 +70,7 @@ def read_recording(
 
 
 def is_recording(directory: Path) -> bool:
-    return any(_find(directory, name) for name in (LOG, *_ROWS))
+    return any(_find(directory, name) for name in ("manifest.json", LOG, *_ROWS))
 
 
 def _find(directory: Path, name: str) -> Path | None:

@@ -27,7 +27,7 @@ from profiler.timeline.cluster import ClusterView, ScaleUps
 from profiler.timeline.ids import trace_id
 from profiler.timeline.open_iteration import OpenIteration
 from profiler.timeline.period import Facts, Period, Reached, Scrapes, Silence
-from profiler.timeline.process import ProcessView, Visibility
+from profiler.timeline.process import ENOUGH_WHOLE, ProcessView, Visibility
 from profiler.timeline.split import split_time
 from profiler.timeline.splitter import Slice
 
@@ -83,6 +83,7 @@ def _visibility(known: Visibility, facts: Facts, opened: OpenIteration | None) -
         logged_calls=known.logged_calls or Responded in facts,
         tapped_calls=known.tapped_calls or Tapped in facts,
         routine=known.routine or BackgroundLine in facts or phase_lines,
+        whole_iterations=known.whole_iterations,
         filtered=not phase_lines if tells else known.filtered,
     )
 
@@ -139,7 +140,18 @@ def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) ->
         if opened.start_observed or opened.named
         else None,
     )
-    return replace(period, iteration=_iteration(period, duration, inside, lines))
+    period = replace(period, iteration=_iteration(period, duration, inside, lines))
+    return _with_wholeness_counted(period)
+
+
+def _with_wholeness_counted(period: Period) -> Period:
+    visible = period.process.visible
+    through = period.close == "over" and period.reached.stage >= Stage.DECIDE
+    count = min(visible.whole_iterations + through, ENOUGH_WHOLE) * period.has_all_its_lines
+    if count == visible.whole_iterations:
+        return period
+    visible = replace(visible, whole_iterations=count)
+    return replace(period, process=replace(period.process, visible=visible))
 
 
 def _ran_until(period: Period, opened: OpenIteration) -> float:

@@ -11,7 +11,7 @@ from profiler.timeline.open_iteration import OpenIteration
 
 _SHORTEST_INTERVAL = 0.9  # nobody sets under a second
 _LOGGED_ABOVE = 5.0  # at --v=4, an iteration that takes longer than this logs its duration
-_NEARLY = 0.9  # of that, since the rest of the iteration took some time too
+SURELY_LOGGED = 0.9 * _LOGGED_ABOVE  # of what we saw, since the rest of it took some time too
 _ACCEPTED = (200, 201)
 
 
@@ -102,7 +102,7 @@ def _before_a_hole(
     if any(isinstance(fact, Took) for fact in facts):
         return None
     times = [fact.at.time for fact in facts if start <= fact.at.time <= activity.last]
-    return next((a for a, b in pairwise(times) if b - a > _NEARLY * _LOGGED_ABOVE), None)
+    return next((a for a, b in pairwise(times) if b - a > SURELY_LOGGED), None)
 
 
 def _sleep_after(iteration: OpenIteration, facts: Sequence[Fact], interval: float) -> float | None:

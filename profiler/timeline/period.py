@@ -104,6 +104,14 @@ class Period(Struct, frozen=True, kw_only=True):
         return self.iteration is not None and self.iteration.duration.seconds >= self.slow_from
 
     @property
+    def has_all_its_lines(self) -> bool:
+        """As far as it shows: its start line, no mark of a cut, and no sign of a filter."""
+        reached = self.reached
+        return bool(reached.start_line) and not (
+            reached.lines_missing or self.process.visible.filtered
+        )
+
+    @property
     def silence(self) -> Silence | None:
         """The one that still lasts."""
         return self.silences[-1] if self.silences and not self.silences[-1].over else None

@@ -20,6 +20,9 @@ _SAME_SOURCE_SLACK = 0.5  # and one source's own figure wobbles by less than thi
 _LONGEST_NUMBER = 5  # digits in a part of a version
 
 
+ENOUGH_WHOLE = 2  # iterations, to show that a log is neither filtered nor sampled
+
+
 class Visibility(Struct, frozen=True):
     """What the signals have been found to show. It decides what a missing line means."""
 
@@ -28,6 +31,7 @@ class Visibility(Struct, frozen=True):
     logged_calls: bool = False
     tapped_calls: bool = False
     routine: bool = False  # the log has lines that nobody would grep for
+    whole_iterations: int = 0  # seen from start to decision since lines were last missing
     filtered: bool = False  # it lacks lines that must have been printed
 
     @property

@@ -126,7 +126,6 @@ def test_stdin_is_read_and_progress_rises_to_one(monkeypatch):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
         (f"---\ninsertId: a\ntextPayload: '{klog(0)}  folded'\n", "--format=json"),
         (b"PK\x03\x04\x14\0", "zip"),
-        (gzip.compress("".join(LONG).encode())[:-500], "truncated"),
         (lzma.compress(klog(0).encode())[:-30], "truncated"),
         (b"\x1f\x8b\x08\0 this is not deflate at all", "unpacked"),
         (klog(0) + "x" * (4 * 2**20 + 1), "4 MiB"),
@@ -140,6 +139,14 @@ def test_stdin_is_read_and_progress_rises_to_one(monkeypatch):
 def test_an_unusable_file_is_refused_with_its_name_and_the_cause(read, content, cause):
     with pytest.raises(BadInput, match=rf"0\.log: .*{cause}"):
         read(content)
+
+
+def test_the_whole_part_of_a_truncated_archive_is_read_with_a_note(read):
+    whole, cut = read("".join(LONG)), read(gzip.compress("".join(LONG).encode())[:-500])
+
+    assert len(whole.messages) / 2 < len(cut.messages) < len(whole.messages)
+    assert cut.messages == whole.messages[: len(cut.messages)]
+    assert any("truncated" in note for note in cut.tally.notes)
 
 
 def test_input_at_the_limits_is_read(read):

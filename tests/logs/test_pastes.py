@@ -5,11 +5,10 @@ import re
 
 import pytest
 
-from profiler.model.errors import BadInput
 from profiler.parsing.logs import LogParser
 from tests.logs.conftest import NOW
 from tests.logs.forms import each, lines_of
-from tests.logs.lines import counting, klog
+from tests.logs.lines import klog
 from tests.support.data import CASES, text_of
 
 
@@ -25,12 +24,6 @@ def test_a_mark_of_omission_is_a_cut(read, mark):
 
 def test_a_gap_in_greps_numbers_is_a_cut(read):
     assert read(f"9:{klog(0, 'a')}10-{klog(1, 'b')}15214:{klog(2, 'c')}").cuts == ["c"]
-
-
-def test_prose_is_a_cut_only_across_a_pause(read):
-    log = read(f"{klog(0, 'a')}and then\n{klog(1, 'b')}```\nMuch later:\n```\n{klog(900, 'c')}")
-
-    assert (log.messages, log.cuts) == (["a", "b", "c"], ["c"])
 
 
 def test_another_programs_line_is_neither_a_cut_nor_a_continuation(read):
@@ -99,9 +92,11 @@ def test_a_message_alone_is_timed_by_its_wrapper(read, line):
 
 
 @pytest.mark.parametrize("text", ["Starting main loop\n" * 2, "1 main.go:7] Anything\n"])
-def test_lines_with_no_time_at_all_are_refused_for_that(read, text):
-    with pytest.raises(BadInput, match="no times"):
-        read(text)
+def test_lines_with_no_time_at_all_are_read_in_their_order_with_a_note(read, text):
+    log = read(text)
+
+    assert len(log.records) == text.count("\n")
+    assert any("no time" in note for note in log.tally.notes)
 
 
 def test_a_document_that_was_cut_short_gives_what_it_has(read):
@@ -137,62 +132,11 @@ def test_the_whole_entries_of_a_damaged_document_keep_their_fields(read):
     assert [(each.replica, each.line) for each in log.records] == [("ca-0", 4), ("ca-0", 9)]
 
 
-def test_a_later_excerpt_pasted_first_is_still_after_a_cut(read):
-    later, earlier = (counting(6, start=start) for start in (900, 0))
-
-    assert "line 900" in read("".join([*later, "Before that:\n", *earlier])).cuts
-
-
 @pytest.mark.parametrize("prefix", ["", "2024-06-12 14:00:00 | "])
 def test_newest_first_a_cut_is_before_the_line_above_it(read, prefix):
     c, b, a = (prefix + klog(n, text, level="E") for n, text in ((9, "c"), (8, "b"), (0, "a")))
 
     assert read(f"{c}{b}...\n{a}").cuts == ["b"]
-
-
-def test_words_that_were_logged_do_not_hide_a_stall(read):
-    lines = [klog(0, "Failed", level="E"), "Access denied\n", klog(900)]
-
-    assert read("".join(f"2024-06-12T14:00:00Z {line}" for line in lines)).cuts == []
-
-
-@pytest.mark.parametrize(
-    ("command", "filters"),
-    [
-        ('$ kubectl -n kube-system logs ca | grep "main loop"', True),
-        ("kubectl logs ca 2>&1|egrep -v reflector | tail", True),
-        ("[root@cp-1 ~]# journalctl -u ca | grep -v Throttling", True),
-        ("```$ zgrep -i scale ca.log.gz", True),
-        ("\u279c  infra git:(main) k logs ca | rg loop", True),
-        (r"PS C:\Users\a> kubectl logs ca | Select-String loop", True),
-        ("$ kubectl logs ca | tail -n 50", False),
-        ("$ kubectl logs $(kubectl get pods -o name | grep autoscaler)", False),
-        ("$ kubectl logs `kubectl get pods -o name | grep autoscaler`", False),
-        ("$ kubectl get pods | grep autoscaler", False),
-        ("I did not use | grep on this", False),
-    ],
-)
-def test_what_a_command_filtered_is_all_after_cuts(read, command, filters):
-    log = read(f"{command}\n{klog(0, 'a')}{klog(1, 'b')}")
-
-    assert log.cuts == (["a", "b"] if filters else [])
-    assert any("filtered" in note for note in log.tally.notes) == filters
-
-
-def test_a_filter_ends_at_the_next_command(read):
-    log = read(f"$ kubectl logs ca | grep a\n{klog(0, 'a')}$ kubectl logs ca\n{klog(1, 'b')}")
-
-    assert log.cuts == ["a"]
-
-
-def test_a_log_that_came_through_grep_is_no_silent_exit(explained):
-    log = text_of(CASES / "silent-exit.log.xz")
-
-    whole, _ = explained(log)
-    filtered, _ = explained(f"$ kubectl logs ca | grep -v unschedulable\n{log}")
-
-    assert whole[0][0] == "silent-exit"
-    assert "silent-exit" not in [cause for cause, *_ in filtered]
 
 
 def test_another_programs_line_does_not_end_a_stack(read):

@@ -252,6 +252,7 @@ def _stall(period: Period, silence: Silence) -> Problem:
         ),
         subjects("node-group", [resized.group if resized else None])
         + subjects("function", [stack.function if stack else None]),
+        by_absence=confidence == "likely" and proof is not None and proof.source == "log",
         secondary=silence.over or stage is None,
         span=(silence.start, silence.end),
         over=silence.over,

@@ -101,7 +101,7 @@ def silent_exit(period: Period, memory: Memory) -> Iterator[Problem]:
     names = [node.name for node in nodes]
     if not names:
         advice = _advice_for(period.process.release)
-        yield Problem(confidence, f"{summary}.", evidence, advice=advice)
+        yield Problem(confidence, f"{summary}.", evidence, advice=advice, by_absence=True)
         return
     yield Problem(
         confidence,

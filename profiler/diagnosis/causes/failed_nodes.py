@@ -211,6 +211,8 @@ def group_backoff(period: Period, memory: Memory) -> Iterator[Problem]:
     if from_objects_alone(period) and not period.cluster.watched:  # so any pod may wait for it
         shown = {f.group: f for f in _published(period) if not f.timed_out} | shown
     shown |= {failed.group: failed for failed in facts.of(scaling.InstancesFailed)}
+    if not period.reached.start_observed:  # the failure before it may have been left out
+        shown = {f.group: f for f in facts.of(scaling.BackedOff) if not f.timed_out} | shown
     for removed in facts.of(scaling.FailedRemoved):
         if removed.group or not shown:
             shown.setdefault(removed.group or ["", *memory.setbacks][-1], removed)

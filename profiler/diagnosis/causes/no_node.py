@@ -74,11 +74,7 @@ def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
         proof = scraped(scrape, "node_groups_count is 0")
     elif memory.no_groups:
         proof = memory.no_groups.at
-    elif (
-        period.reached.start_line
-        and scaling.Upcoming in facts
-        and not (period.reached.lines_missing or period.process.visible.filtered)
-    ):
+    elif period.has_all_its_lines and scaling.Upcoming in facts:
         # At --v=4 every group that is passed over gets a line, and none did.
         proof, confidence = ungrouped.at if ungrouped else any_evidence(period), "likely"
     else:
@@ -215,4 +211,5 @@ def scheduler_disagrees(period: Period, memory: Memory) -> Iterator[Problem]:
         cite(*fits[:2], pod),
         subjects("pod", pods) + subjects("node", [fit.node for fit in fits]),
         workload_of(first.pod),
+        by_absence=pod is None,  # of the line that would say that its node is being drained
     )

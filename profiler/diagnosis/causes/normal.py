@@ -20,12 +20,17 @@ from profiler.diagnosis.words import count, listed
 from profiler.diagnosis.workloads.problems import named_pods
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed
+from profiler.model.facts.groups import DaemonSetsFiltered
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
 from profiler.model.report import AUTOSCALER, Subject
 from profiler.timeline.period import Period
 
 _ASK_ABOUT_A_POD = "To follow one: `ca-profiler explain PATH --workload NS/NAME`."
+_SEE_THE_EVENTS = (
+    "The pod's NotTriggerScaleUp Event has the reason, and needs no restart: `kubectl -n "
+    "<pod-namespace> describe pod <pod> | ca-profiler explain -`. At `--v=4` the log has it too."
+)
 
 
 @cause(
@@ -245,7 +250,7 @@ def _places_pods(
     ),
 )
 def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
-    said, scrape = period.facts.first(scaling.NonePending), gauges(period)
+    said, scrape = period.facts.first(scaling.NonePending) or _none_left(period), gauges(period)
     ignored = period.facts.of(scaling.PodIgnored)
     if ignored and said:
         names = [each.pod for each in ignored]
@@ -268,6 +273,13 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
         summary,
         cite(period.reached.start_line, said, gauge),
     )
+
+
+def _none_left(period: Period) -> Fact | None:
+    """The last filter's line, where none before it found a place for a pod."""
+    last = period.facts.last(DaemonSetsFiltered)
+    counted = scaling.SomeFit in period.facts and not some_fit(period)
+    return last if last and counted and not last.left else None
 
 
 @cause(
@@ -306,4 +318,5 @@ def unknown(period: Period, memory: Memory) -> Iterator[Problem]:
         cite(any_evidence(period)),
         subjects("pod", names),
         Subject("pod", "") if left_without_nodes(period) else AUTOSCALER,
+        advice=_SEE_THE_EVENTS if left_without_nodes(period) else None,
     )

@@ -110,7 +110,7 @@ def standby(period: Period, memory: Memory) -> Iterator[Problem]:
         )
         return
     summary = "This replica [[runs|ran]] no loop: it [[is|was]] still waiting for the leader lease."
-    yield Problem("likely", summary, cite(process.campaigning))
+    yield Problem("likely", summary, cite(process.campaigning), by_absence=True)
 
 
 @cause(

@@ -17,6 +17,7 @@ from profiler.diagnosis.timing import (
     SLOWNESS,
     STARVED,
     cpu_share,
+    is_inferred,
     length_of,
     share_of,
     spent_most_on,
@@ -75,6 +76,7 @@ def provider_slow(period: Period, memory: Memory) -> Iterator[Problem]:
         subjects("function", [function])
         + subjects("node-group", [resized.group if resized else None]),
         advice=_SLOW_RESIZE if resized else None,
+        by_absence=is_inferred(iteration),
     )
 
 
@@ -119,6 +121,7 @@ def simulation_slow(period: Period, memory: Memory) -> Iterator[Problem]:
             ),
         ),
         subjects("function", [longest.name if longest else None]),
+        by_absence=is_inferred(iteration),
     )
 
 
@@ -174,7 +177,8 @@ def cpu_starved(period: Period, memory: Memory) -> Iterator[Problem]:
 )
 def slow_iteration(period: Period, memory: Memory) -> Iterator[Problem]:
     iteration = spent_most_on(period, "other")
-    if iteration is None:
+    # Two lines with no start between them may be of two iterations.
+    if iteration is None or (is_inferred(iteration) and not period.reached.start_observed):
         return
     longest = max(iteration.phases, key=lambda phase: phase.end - phase.start, default=None)
     known = (
@@ -190,9 +194,10 @@ def slow_iteration(period: Period, memory: Memory) -> Iterator[Problem]:
     ):
         where = ", most of it after its last line, where it writes its status to the API server"
     yield Problem(
-        "proven" if iteration.duration.basis == "measured" else "likely",
+        "likely" if is_inferred(iteration) else "proven",
         f"An iteration [[takes|took]] {length_of(iteration)}{where}, and the signals do not say on "
         "what.",
         cite(period.reached.start_line, *timers_of(period, known.name if known else "")),
         subjects("function", [known.name if known else None]),
+        by_absence=is_inferred(iteration),
     )

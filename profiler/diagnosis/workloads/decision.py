@@ -32,6 +32,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     none_pending: scaling.NonePending | None = None
     some_fit: scaling.SomeFit | None = None
     gave_up: bool = False  # pods needed a node, and it asked for none
+    said_so: bool = False  # it did not merely fall silent, but logged that it has no option
     whole: bool = False  # so a group with no line was neither passed over nor found unfit
 
     pending: Mapping[str, Fact] = {}  # those that need a new node
@@ -58,7 +59,7 @@ def owner_of(pod: str, cluster: ClusterView) -> Owner:
 
 
 def decision_of(period: Period) -> Decision:
-    facts, reached = period.facts, period.reached
+    facts = period.facts
     idle = Decision(
         start=period.start,
         end=period.end,
@@ -67,8 +68,8 @@ def decision_of(period: Period) -> Decision:
         none_pending=facts.first(scaling.NonePending),
         some_fit=some_fit(period),
         gave_up=left_without_nodes(period),
-        whole=bool(reached.start_line)
-        and not (reached.lines_missing or period.process.visible.filtered),
+        said_so=scaling.NoOptions in facts,
+        whole=period.has_all_its_lines,
     )
     return idle if _ABOUT_PODS.isdisjoint(facts.kinds) else _with_pods(idle, period)
 

@@ -27,6 +27,7 @@ CAUSE_OF: dict[scaling.Obstacle, str] = {
 }
 PATIENCE_SECONDS = 30.0  # for so long, any pod may be on its way through the scheduler and the loop
 _PERSISTENT = 3  # iterations
+_LOGGED_FROM_V2 = ("no-fit", "max-size")
 _DEFAULT_CUTOFF = "-10"
 _ZONAL = re.compile(r"topology spread|volume (?:node affinity|zone)|anti-affinity|PersistentVolume")
 
@@ -134,7 +135,10 @@ def _by_groups(pod: Pod, scene: Scene) -> Verdict:
             return _undecided(pod, groups, scene)
     verdict = _obstacle(pod, groups, scene, refused=refused)
     if refused:
-        return replace(verdict, stuck=True)
+        # Whatever verbosity shows these obstacles also shows the line with which it gives up.
+        logged = verdict.cause in _LOGGED_FROM_V2 and (decision.skipped or decision.misfits)
+        cut = logged and not (decision.said_so or pod.refusal)
+        return replace(verdict, stuck=True, confidence="possible" if cut else verdict.confidence)
     # The autoscaler has not said that it gives up, and may know of a group that we do not.
     lasting = pod.waiting.times >= _PERSISTENT if pod.needs_node else _has_waited(pod, scene)
     unsure: Confidence = "likely" if lasting and verdict.confidence != "possible" else "possible"

@@ -76,7 +76,15 @@ def _logged(
     return pod_event(at, f"{namespace}/{name}", reason, message, at.time) or OtherLine(at)
 
 
+def _logged_failure(at: Evidence, message: str, stage: Stage | None) -> Fact:
+    return group_event(at, message) or OtherLine(at)
+
+
 EVENTS = [
+    *rows(
+        _logged_failure,
+        "Event(v1.ObjectReference{Kind:\"ConfigMap\"%* reason: 'FailedToScaleUpGroup' %v",
+    ),
     *rows(
         _logged,
         "Event(v1.ObjectReference{Kind:\"Pod\", Namespace:%q, Name:%q,%* reason: '%s' %v",

@@ -44,6 +44,8 @@ def _counted(at: Evidence, unschedulable: int, stage: Stage) -> scaling.PodsCoun
 
 def _fits(at: Evidence, pod: str, node: str, stage: Stage) -> scaling.PodFits:
     upcoming = _UPCOMING.match(node)
+    if not upcoming and "template-node-for-".startswith(node[:18]):  # a narrow window cut the line
+        return scaling.PodFits(at, pod, node, "", stage=stage)
     return scaling.PodFits(at, pod, node, upcoming[1] if upcoming else None, stage=stage)
 
 

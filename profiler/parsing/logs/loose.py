@@ -11,7 +11,7 @@ class Loose(Enum):
     BLANK = auto()
     CONTINUATION = auto()
     CUT = auto()  # says that lines are missing
-    PROSE = auto()  # lines may be missing
+    PROSE = auto()  # it ends the record before it
     FOREIGN = auto()  # another program's line
 
 

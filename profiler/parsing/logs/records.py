@@ -11,10 +11,8 @@ from profiler.parsing.logs.clock import Clock
 from profiler.parsing.logs.dating import STEP
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.loose import Loose, kind_of
-from profiler.parsing.logs.stamps import STAMP
 
 _MOST_CONTINUATION = 64 * 1024  # characters; a fatal line can be followed by every goroutine
-_PAUSE = 15.0  # longer than the usual sleep between two iterations
 # `kubectl cluster-info dump` puts these around the log of each container.
 _SECTION = re.compile(r"==== (START|END) logs for container \S+ of pod \S+/(\S+) ====")
 
@@ -37,7 +35,6 @@ class Assembler:
         self._closed = False
         self._prefix = ""
         self._cut = False
-        self._prose = False
         self._number: int | None = None
 
     def feed(self, entries: Iterable[Entry]) -> Iterator[LogRecord]:
@@ -54,7 +51,7 @@ class Assembler:
                 continue
             if self._held:
                 yield self._joined(self._held) if self._more else self._held
-            cut = self._follows_cut(entry, time) if entry.prefix or self._closed else False
+            cut = self._follows_cut(entry) if entry.prefix or self._closed else False
             self._prefix = entry.prefix
             self._held = self._latest = LogRecord(
                 time,
@@ -88,11 +85,9 @@ class Assembler:
             return self.start
         return self._latest.time + (STEP if self._clock.is_unset else 0)
 
-    def _follows_cut(self, entry: Entry, time: float) -> bool:
+    def _follows_cut(self, entry: Entry) -> bool:
         self._count(entry.prefix)
-        paused = self._latest is not None and abs(time - self._latest.time) > _PAUSE
-        cut = self._cut or (self._prose and paused)
-        self._cut = self._prose = self._closed = False
+        cut, self._cut, self._closed = self._cut, False, False
         return cut
 
     def _count(self, prefix: str) -> None:
@@ -103,7 +98,7 @@ class Assembler:
         self._number = number
 
     def _take_loose(self, entry: Entry) -> None:
-        text, stamp = entry.text, entry.stamp
+        text = entry.text
         if section := _SECTION.match(text):
             self._replica, self._closed = section[2] if section[1] == "START" else "", True
             return
@@ -111,7 +106,6 @@ class Assembler:
         if own:
             self._count(own[0])
             text = prefixes.without_closing(own[0], text[own.end() :])
-            stamp = stamp or own[0]
         held = self._held
         if held is None or self._closed or entry.replica not in ("", held.replica):
             kind = kind_of(text, None, "another line")
@@ -122,16 +116,14 @@ class Assembler:
         elif kind is Loose.FOREIGN and self._prefix and not own:
             self.unparsed += 1  # it may have come between two lines of the held record
         elif kind is not Loose.BLANK:
-            self._close(kind, text, stamp)
+            self._close(kind, text)
 
-    def _close(self, kind: Loose, text: str, stamp: str) -> None:
+    def _close(self, kind: Loose, text: str) -> None:
         self._closed = True
         self.unparsed += kind is not Loose.CUT
         # A viewer that sets its columns apart with bars also draws `--` between rows.
         rule = text.strip() == "--" and "|" in self._prefix
         self._cut |= kind is Loose.CUT and not rule
-        # Words that have a timestamp were logged, not typed.
-        self._prose |= rule or (kind is Loose.PROSE and not STAMP.search(stamp))
 
     def _extend(self, text: str) -> None:
         if not self._more:

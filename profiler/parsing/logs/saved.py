@@ -14,12 +14,11 @@ from profiler.parsing.logs.documents import Documents
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.limits import check_whole
 from profiler.parsing.logs.order import Order, as_written, order_of
-from profiler.parsing.logs.prompts import Prompts
 from profiler.parsing.logs.records import Assembler
 from profiler.parsing.logs.steps import without_clock_steps
 from profiler.parsing.logs.unwrap import Unwrapper
 
-_SAMPLE = 1000  # entries that show a log's order, its prompts, and whether it has headers
+_SAMPLE = 1000  # entries that show a log's order, and whether it has headers
 _YAML = re.compile(r"\A---\n(?:\w+:.*\n| .*\n)*?\w+: ['\"|>]?-?\s*[IWEF]\d{4} ")
 
 
@@ -79,9 +78,6 @@ class SavedLog:
         records: Iterator[LogRecord] = chain(self._assembler.feed(whole), self._finish(start))
         if self._order == "oldest first":
             records = without_clock_steps(records, self.notes.append)
-        if (prompts := Prompts(sample)).show_a_filter:
-            self.notes.append("a command shows that lines were filtered out; give the whole log")
-            return prompts.marked(records)
         return records
 
     def _finish(self, start: str) -> Iterator[LogRecord]:

@@ -1,0 +1,48 @@
+"""The one rule for what is absent: it is evidence only where the input shows that it is whole.
+
+People cut, filter and sample a log without leaving a mark. A filter spoils every iteration, and a
+cut leaves one that is odd. So the log must have shown whole iterations, and what is odd must last.
+"""
+
+from msgspec.structs import replace
+
+from profiler.diagnosis.cause import Match
+from profiler.diagnosis.finding_state import Findings, key_of
+from profiler.model.facts.loop import Took
+from profiler.timeline.ends import SURELY_LOGGED
+from profiler.timeline.period import Period
+from profiler.timeline.process import ENOUGH_WHOLE
+
+_IN_A_ROW = 3  # iterations
+
+
+def with_absence_weighed(match: Match, period: Period, earlier: Findings) -> Match:
+    """A problem that rests on missing lines is only `possible` until the input is seen whole."""
+    if not match.problem.by_absence or _is_followed_live(period):
+        return match
+    whole = period.process.visible.whole_iterations >= ENOUGH_WHOLE
+    if whole and _lasts(match, period, earlier) and not _lacks_its_timer(period):
+        return match
+    summary = f"{match.problem.summary} A log with lines left out would look the same."
+    return Match(match.cause, replace(match.problem, confidence="possible", summary=summary))
+
+
+def _is_followed_live(period: Period) -> bool:
+    """Only a profiler gathers other signals beside a log, and it marks every gap."""
+    beside = period.scrapes.latest is not None or period.process.configured is not None
+    return beside and not period.reached.lines_missing
+
+
+def _lasts(match: Match, period: Period, earlier: Findings) -> bool:
+    """A silence does by itself."""
+    known = earlier.recent.get(key_of(match))
+    times = known.in_a_row + 1 if known and known.is_open else 1
+    return bool(period.silences) or times >= _IN_A_ROW
+
+
+def _lacks_its_timer(period: Period) -> bool:
+    """The autoscaler logs the length of any long iteration, as soon as that is over."""
+    if period.iteration is None or period.stalled:
+        return False
+    timed = any(each.function == "main" for each in period.facts.of(Took))
+    return period.iteration.duration.seconds >= SURELY_LOGGED and not timed
