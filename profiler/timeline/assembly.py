@@ -31,6 +31,7 @@ from profiler.timeline.process import ENOUGH_WHOLE, ProcessView, Visibility
 from profiler.timeline.split import split_time
 from profiler.timeline.splitter import Slice
 
+_DECISIONS = (NonePending, NoOptions, Chosen)
 _EDGE = 0.01  # signals disagree by this much on when a call was sent
 _ALWAYS_LOGGED = 1.0  # a longer wait is logged at any verbosity, so it says nothing of the rest
 
@@ -146,7 +147,7 @@ def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) ->
 
 def _with_wholeness_counted(period: Period) -> Period:
     visible = period.process.visible
-    through = period.close == "over" and period.reached.stage >= Stage.DECIDE
+    through = period.close == "over" and not period.facts.kinds.isdisjoint(_DECISIONS)
     count = min(visible.whole_iterations + through, ENOUGH_WHOLE) * period.has_all_its_lines
     if count == visible.whole_iterations:
         return period
