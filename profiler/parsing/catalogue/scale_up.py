@@ -195,7 +195,6 @@ _SCALE_UP = _during(
     rows(
         _skipped("max-size"),
         "Skipping node group %s - max size reached",
-        '"Skipping node group - max size reached"%* nodeGroupId=%q',
     ),
     rows(
         _skipped("backoff"),
@@ -223,12 +222,10 @@ _SCALE_UP = _during(
     rows(scaling.NoOptions, "No expansion options"),
     rows(partial(scaling.NoOptions, by_expander=True), "Expander filtered out all options"),
     rows(scaling.Chosen, "Best option to resize"),
-    rows(_planned, "ScaleUpToNodeGroupMinSize: final scale-up plan: %v"),
-    rows(_planned, "Final scale-up plan: %v", '"Executing final scale-up plan"%v'),
+    rows(_planned, "Final scale-up plan: %v", "ScaleUpToNodeGroupMinSize: final scale-up plan: %v"),
     rows(
         scaling.Resized,
         "Scale-up: setting group %s size to %d",
-        '"Scale-up: setting group size"%* nodeGroupId=%q size=%d',
     ),
     rows(
         Progress,
@@ -242,7 +239,6 @@ _ANYWHERE = _during(
     rows(
         _took,
         "Function %s took %s to complete",
-        '"Function completed"%* functionLabel=%q duration=%q',
     ),
     rows(_fits, "Pod %s can be moved to %s"),  # scale-down's simulation prints this too
     rows(_backed_off, "Disabling scale-up for node group %s until %v"),

@@ -158,10 +158,6 @@ TWINS: list[tuple[str, str]] = [
     ),
     ("No pod can fit to node group", "No pod can fit to {nodeGroupId}"),
     (
-        "Some pods can't fit to node group, giving up due to all-or-nothing scale-up strategy",
-        "Some pods can't fit to {nodeGroupId}, giving up due to all-or-nothing scale-up strategy",
-    ),
-    (
         "Expanding Node Group would waste resources",
         "Expanding Node Group {nodeGroupId} would waste {wastedCpuPercent}% CPU, "
         "{wastedMemoryPercent}% Memory, {wastedResourcesMeanPercent}% Blended",
@@ -169,10 +165,6 @@ TWINS: list[tuple[str, str]] = [
     (
         "Priority expander: chose the highest available node group",
         "priority expander: {nodeGroupId} chosen as the highest available",
-    ),
-    (
-        "GRPC server returned invalid nodeGroup ID",
-        "GRPC server returned invalid nodeGroup ID: {nodeGroupId}",
     ),
     ("Found best node group option to resize", "Best option to resize: {nodeGroupId}"),
     ("Estimated nodes needed", "Estimated {nodeCount} nodes needed in {nodeGroupId}"),
@@ -249,11 +241,6 @@ TWINS: list[tuple[str, str]] = [
         "Scale-down calculation: ignoring {nodesCount} nodes unremovable in the last {timeout}",
     ),
     (
-        "Some nodes found to be unremovable in simulation, will re-check them within timeout",
-        "{unremovableNodesCount} nodes found to be unremovable in simulation, will re-check "
-        "them at {timeout}",
-    ),
-    (
         "Some nodes skipped in scale down simulation due to timeout",
         "{skippedNodesCount} out of {nodesCount} nodes skipped in scale down simulation due to "
         "timeout.",
@@ -300,6 +287,87 @@ TWINS: list[tuple[str, str]] = [
     ),
     ("Soft taint adding error", "Soft taint on {node} adding error {err}"),
     ("Soft taint removal error", "Soft taint on {node} removal error {err}"),
+    (
+        "Wait for removing annotations on node",
+        "Wait for removing {annotationPrefix} annotations on node {node}",
+    ),
+    (
+        "Delay node deletion timed out for node, delay deletion annotation wasn't removed within "
+        "timeout period, this might slow down scale down.",
+        "Delay node deletion timed out for node {node}, after {timeout}",
+    ),
+    ("Not deleted yet", "Not deleted yet {pod}"),
+    (
+        "Skipping scale down for nodes from node group, all nodes have to be scaled down "
+        "atomically",
+        "Skipping scale down for {nodesCount} nodes from node group {nodeGroupId}, all "
+        "{nodeGroupSize} nodes have to be scaled down atomically",
+    ),
+    # Nodes that scale-down could not judge.
+    (
+        "Node will not scale down, has no node group config.",
+        "Node {node} will not scale down, has no node group config.",
+    ),
+    (
+        "Failed to calculate utilization for node",
+        "Failed to calculate utilization for {node}: {err}",
+    ),
+    (
+        "Failed to check utilization thresholds for node",
+        "Failed to check utilization thresholds for {node}: {err}",
+    ),
+    (
+        "Failed to get scale down unneeded/unready time for node",
+        "Failed to get scale down unneeded/unready time for {node}: {err}",
+    ),
+    ("Failed to check limits for node", "Failed to check limits for {node}: {err}"),
+    ("Node group not found for node", "Node group not found for node {node}: {err}"),
+    ("Error determining node group for node", "Error determining node group for {node}: {err}"),
+    (
+        "Error while checking node group for node",
+        "Error while checking node group for {node}: {err}",
+    ),
+    (
+        "Can't retrieve scale-down candidate from snapshot",
+        "Can't retrieve scale-down candidate {node} from snapshot, err: {err}",
+    ),
+    (
+        "Can't retrieve node from snapshot",
+        "Can't retrieve node {nodeName} from snapshot, err: {err}",
+    ),
+    # A scale-up that is smaller than was needed, or that is for a group's minimum.
+    (
+        "Requested scale-up exceeds node group set capacity, capping",
+        "Requested scale-up ({scaleUpSize}) exceeds node group set capacity, capping to {capacity}",
+    ),
+    (
+        "Cannot add all needed nodes due to node group limits",
+        "Can only add {totalCapacity} nodes due to node group limits, need {nodeCount} nodes",
+    ),
+    (
+        "Ignoring node group when balancing: quota exceeded",
+        "Ignoring node group {nodeGroupId} when balancing: quota exceeded",
+    ),
+    (
+        "Ignoring node group when balancing: group is not ready for scaleup",
+        "Ignoring node group {nodeGroupId} when balancing: group is not ready for scaleup",
+    ),
+    (
+        "Error while trying to delete nodes",
+        "Error while trying to delete nodes from {nodeGroupId}: {err}",
+    ),
+    (
+        "ScaleUpToNodeGroupMinSize: node group is not ready to scale up",
+        "ScaleUpToNodeGroupMinSize: node group is ready to scale up: {skipReason}",
+    ),
+    (
+        "ScaleUpToNodeGroupMinSize: node group resource excceded",
+        "ScaleUpToNodeGroupMinSize: node group resource excceded: {skipReason}",
+    ),
+    (
+        "ScaleUpToNodeGroupMinSize: final scale-up plan",
+        "ScaleUpToNodeGroupMinSize: final scale-up plan: {scaleUpInfos}",
+    ),
 ]
 
 # How the other messages of a working loop begin. They state no fact, yet are not unknown.
@@ -307,6 +375,7 @@ ROUTINE = (
     "AcceptableRanges have not been populated",
     "All unschedulable pods have been helped",
     "Built template based on",
+    "Capping number of unregistered nodes",
     "Considering node for atomic",
     "Failed to find acceptable ranges",
     "Failed to get template node info",
@@ -315,15 +384,13 @@ ROUTINE = (
     "Found longUnregistered Nodes",
     "Found similar node groups",
     "GRPC call to get best options",
-    "Ignoring node group when balancing",
+    "GRPC server returned invalid nodeGroup ID",
     "Injecting upcoming node groups",
     "Marking node to be",
     "No node group for node",
-    "No similar node groups found",
     "Node became needed again",
     "Node: using maxNodeStartupTime",
     "Nodegroup is nil for node",
-    "Not deleted yet",
     "Pod has deletion timestamp set",
     "Removing autoscaler ",
     "Removing node condition taint",
@@ -333,6 +400,8 @@ ROUTINE = (
     "ScaleUpToNodeGroupMinSize",
     "Skipping event processing",
     "Skipping upcoming nodes",
+    "Some nodes found to be unremovable in simulation",
+    "Some pods can't fit to node group",
     "Successfully loaded priority configuration",
     "Taint already present",
     "node had untolerated taints",
