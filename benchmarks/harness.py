@@ -29,6 +29,10 @@ def cost_of(command, runs=3):
     return min(_run_once(command) for _ in range(runs))
 
 
+def output_of(command):
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
 def _run_once(command):
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -13,7 +13,7 @@ from profiler.parsing.reader import FactReader
 
 _IN_USE = re.compile(
     r"Node (?:([^\s\"]++) (?:unremovable: |is not suitable for removal - )"
-    r"|unremovable: .*?\bnode\\?\"?[=:]\\?\"([^\"\\]+))"
+    r"|unremovable: .*?\bnode\\?\"?(?:=|:|:\{\\?\"name\\?\":)\\?\"([^\"\\]+))"
 )
 
 

@@ -35,7 +35,7 @@ _PER_NODE_TWINS = dict.fromkeys(
     if re.match(_PER_NODE, template.format_map(dict.fromkeys(keys_of(template), "1")))
 )
 # Matches the messages of which only the first and the last in a run need be read. It has no groups.
-CHATTER = f'"(?:{"|".join(_PER_NODE_TWINS)})"|{_PER_NODE}'
+CHATTER = rf'\\?"(?:{"|".join(_PER_NODE_TWINS)})\\?"|{_PER_NODE}'
 
 _KEY = 3  # rows are filed under their first letters, and compiled when a line needs them
 _OPENINGS: dict[str, list[Wording]] = defaultdict(list)

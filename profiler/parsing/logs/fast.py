@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from profiler.parsing.catalogue import CHATTER
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.klog import SECOND
 from profiler.parsing.logs.prefixes import line_number_in
+
+T = TypeVar("T")
 
 # Chatter is set aside only between two other lines of chatter in the same tenth of a second. The
 # first and the last of a run then still show when the phase began, each pause, and its end.
@@ -16,32 +19,48 @@ _LINE = re.compile(
     rf"(?(5)((?:{_SAME_TENTH})+(?={_SAME_TENTH}))?)",
     re.ASCII,
 )
-_WRAPPED_CHATTER = re.compile(rf"I({SECOND}\.\d)[^\]]{{8,80}}+\] (?:{CHATTER})", re.ASCII)
+# Each finds the tenth of a second of a line of chatter: in klog's header, or in a JSON record.
+_IN_TEXT = re.compile(rf"I({SECOND}\.\d)[^\]]{{8,80}}+\] (?:{CHATTER})", re.ASCII)
+_IN_JSON = re.compile(
+    rf'"ts":(\d{{11}}|\d{{10}}\.\d)[^,]*+,"caller":"[^"]*+","msg":"?(?:{CHATTER})', re.ASCII
+)
 _START = re.compile(rf"^[IWEF]{SECOND}", re.MULTILINE)
 
 
 def spare_chatter(lines: list[str]) -> list[bool]:
     """For each wrapped line, whether it is chatter that can be left out."""
-    if lines and line_number_in(lines[0]) is not None:
+    if not lines or line_number_in(lines[0]) is not None:
         return [False] * len(lines)  # a gap in grep's numbers would read as a cut
-    found = (line.count(".go:") == 1 and _WRAPPED_CHATTER.search(line) for line in lines)
-    tenths = [None, *(each[1] if each else None for each in found), None]
+    found = map((_IN_JSON if '"ts":' in lines[0] else _IN_TEXT).search, lines)
+    own = (
+        each[1] if each and line.count(".go:") == 1 else None
+        for each, line in zip(found, lines, strict=True)
+    )
+    tenths = [None, *own, None]
     neighbours = zip(tenths, tenths[1:], tenths[2:], strict=False)
     return [this is not None and before == this == after for before, this, after in neighbours]
 
 
 def read_wrapped(
-    lines: Iterable[tuple[int, str, bool]], read: Callable[[int, str], list[Entry]]
+    lines: Iterable[tuple[T, str, bool]], read: Callable[[T, str], list[Entry]]
 ) -> Iterator[Entry]:
-    """Takes each line with its number, and whether it is spare. Those go with the entry before."""
+    """Takes each line with its place, and whether it is spare. Those go with the entry before."""
     held: list[Entry] = []
-    for number, line, is_spare in lines:
-        if is_spare and held and held[-1].level:
-            held[-1].unread += f"{line}\n"
+    unread: list[str] = []
+    for place, line, is_spare in lines:
+        # Another pod's line is not spare: it may be another autoscaler's.
+        if is_spare and held and held[-1].level and held[-1].replica in line:
+            unread.append(line)
         else:
-            yield from held
-            held = read(number, line)
-    yield from held
+            yield from _with_unread(held, unread) if unread else held
+            held = read(place, line)
+    yield from _with_unread(held, unread) if unread else held
+
+
+def _with_unread(entries: list[Entry], unread: list[str]) -> list[Entry]:
+    entries[-1].unread = "\n".join(unread) + "\n"
+    unread.clear()
+    return entries
 
 
 def is_plain(block: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -24,9 +25,9 @@ _SOUNDS_WRONG = re.compile(r"\"?(?:Failed|Error|Unable|Couldn't|Could not|error 
 _OWN_KEYS = frozenset({"ts", "caller", "v", "logger", "msg"})
 # Log shippers merge these into the record.
 _SHIPPER_KEYS = frozenset({"kubernetes", "docker", "stream", "time", "@timestamp", "_p", "logtag"})
-_REFERENCE = frozenset(
-    {"namespace", "name"}
-)  # of an object, which the text form joins with a slash
+# The keys of a reference to an object, which the text form joins with a slash.
+_REFERENCE = frozenset({"namespace", "name"})
+_DECODE = msgspec.json.Decoder(dict[str, Any]).decode
 _ENCODE = msgspec.json.Encoder().encode
 
 
@@ -42,6 +43,15 @@ def is_record(fields: Mapping[str, Any]) -> bool:
         and "ts" in fields
         and ("caller" in fields or "v" in fields or isinstance(fields["ts"], float))
     )
+
+
+def bare_record(line: str) -> dict[str, Any] | None:
+    """The line's fields, if it is a --logging-format=json record that nothing has added to."""
+    if line.startswith('{"ts":'):
+        with suppress(msgspec.DecodeError, RecursionError):
+            fields = _DECODE(line)
+            return fields if is_record(fields) and _SHIPPER_KEYS.isdisjoint(fields) else None
+    return None
 
 
 def worded(fields: Mapping[str, Any]) -> tuple[Level, str]:

@@ -114,7 +114,8 @@ class SavedLog:
     def _entries(self, start: str, blocks: Iterable[str]) -> Iterator[Iterable[Entry]]:
         if layout := tables.layout_of(start):
             lines = chain.from_iterable(map(self._lines_of, blocks))
-            yield tables.read_table(islice(lines, layout.first_row, None), layout, self._unwrapper)
+            rows = islice(lines, layout.first_row, None)
+            yield tables.read_table(rows, layout, self._unwrapper, self._spare)
         else:
             yield from map(self._in_block, blocks)
         yield self._documents.flush()
@@ -126,11 +127,12 @@ class SavedLog:
             entries, self.lines = fast.read_plain(block, self.lines, self._documents.line)
             return entries
         first, lines = self.lines + 1, self._lines_of(block)
+        numbered = zip(count(first), lines, self._spare(lines), strict=False)
+        return fast.read_wrapped(numbered, self._documents.line)
+
+    def _spare(self, lines: list[str]) -> Iterable[bool]:
         in_order = self._order in ("oldest first", "newest first")
-        spare = fast.spare_chatter(lines) if in_order else repeat(False)
-        return fast.read_wrapped(
-            zip(count(first), lines, spare, strict=False), self._documents.line
-        )
+        return fast.spare_chatter(lines) if in_order else repeat(False)
 
     def _lines_of(self, block: str) -> list[str]:
         lines = block.split("\n")[:-1]

@@ -25,6 +25,7 @@ _SAME_LINE = 1e-5  # seconds: the same line, saved twice
 _DEFAULT_PACE = 10.0
 # An iteration prints the first from --v=4. Below that, an idle one prints the second.
 _ONCE_AN_ITERATION = ("Starting main loop", "No unschedulable pods")
+_IN_EITHER_FORM = (*_ONCE_AN_ITERATION, *(f'"{line}"' for line in _ONCE_AN_ITERATION))
 _PROCESS_STARTS = ("FLAG: ", "Cluster Autoscaler ")
 
 
@@ -39,8 +40,8 @@ def without_clock_steps(
             time = record.time + shift
             if time < last - _LEAST_STEP and record.replica == replica:
                 break
-            if record.message in _ONCE_AN_ITERATION:
-                beats.setdefault((record.replica, record.message), array("d")).append(time)
+            if record.message.startswith(_IN_EITHER_FORM):
+                beats.setdefault((record.replica, _words(record)), array("d")).append(time)
             last, replica = time, record.replica
             yield replace(record, time=time) if shift else record
         else:
@@ -70,7 +71,7 @@ def _step(
     gaps = [later - sooner for sooner, later in pairwise(earlier[-_LATEST:])]
     pace = median(gaps) if gaps else _DEFAULT_PACE
     before_last = takewhile(lambda record: record.time <= last, ahead)
-    later = [r.time + shift for r in before_last if (r.message, r.replica) == (line, first.replica)]
+    later = [r.time + shift for r in before_last if (_words(r), r.replica) == (line, first.replica)]
     if not later or any(_is_among(time, earlier) for time in later):
         return None
     back = last - first.time
@@ -79,6 +80,11 @@ def _step(
     if not any(_gap_around(time, earlier) <= _USUAL * pace for time in later):
         return None
     return max(back + _SAME_LINE, earlier[-1] + pace - later[0])
+
+
+def _words(record: LogRecord) -> str:
+    """The message without the quotes and the fields of the structured form."""
+    return record.message.removeprefix('"').partition('"')[0]
 
 
 def _is_among(time: float, times: Sequence[float]) -> bool:

@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from profiler.model.errors import BadInput
-from profiler.parsing.logs import klog
+from profiler.parsing.logs import fast, klog
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.fields import holds_line, role_of
 from profiler.parsing.logs.limits import MAX_LINE
@@ -17,6 +17,7 @@ from profiler.parsing.logs.unwrap import Unwrapper
 _TITLE = re.compile(r"(?:[@_]?[^\W\d][\w .@/\[\]()-]{0,100}(?:\[[^\]]{1,80}\])?)?")
 _MOST_TITLE_ROWS = 30
 _MOST_COLUMNS = 1000
+_ROWS_AT_ONCE = 1000
 
 csv.field_size_limit(MAX_LINE)
 
@@ -70,22 +71,53 @@ def _split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[:MAX_LINE]], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def read_table(lines: Iterable[str], layout: Layout, unwrapper: Unwrapper) -> Iterator[Entry]:
-    """`lines` are those from the first row on."""
+class _Row(NamedTuple):
+    first_line: int
+    last_line: int
+    cells: list[str]
+
+
+def read_table(
+    lines: Iterable[str],
+    layout: Layout,
+    unwrapper: Unwrapper,
+    spare: Callable[[list[str]], Iterable[bool]],
+) -> Iterator[Entry]:
+    """`lines` are those from the first row on. `spare` says which log lines may be left unread."""
     unwrapper.kinds["CSV"] = None
+    roles = [role_of(title) for title in layout.titles]
+    column = roles.index("message") if roles else layout.column
+    pods = [place for place, role in enumerate(roles) if role in ("pod", "stream")]
+
+    def read(row: _Row, _: str) -> list[Entry]:
+        if cells := unwrapper.cells(_named(row.cells, layout)):
+            each = (_down(unwrapper.cell(row.first_line, cell), row.last_line) for cell in cells)
+            return list(chain.from_iterable(each))
+        return [Entry(row.first_line, layout.delimiter.join(row.cells).rstrip(layout.delimiter))]
+
+    def line_in(row: _Row) -> str:
+        """With its pod before it, as kubectl would print it. Empty unless it fills its cell."""
+        if row.first_line != row.last_line or len(row.cells) != max(len(roles), column + 1):
+            return ""
+        return " ".join([*map(row.cells.__getitem__, pods), row.cells[column]])
+
+    rows = _rows(lines, layout)
+    while part := list(islice(rows, _ROWS_AT_ONCE)):
+        texts = list(map(line_in, part))
+        yield from fast.read_wrapped(zip(part, texts, spare(texts), strict=False), read)
+
+
+def _rows(lines: Iterable[str], layout: Layout) -> Iterator[_Row]:
     rows = csv.reader(
         (f"{line}\n" for line in lines), delimiter=layout.delimiter, skipinitialspace=layout.padded
     )
     number = layout.first_row + 1
     try:
         for row in rows:
+            last = layout.first_row + rows.line_num
             if any(row) and row != layout.titles:
-                cells = unwrapper.cells(_named(row, layout))
-                for cell in cells:
-                    yield from _down(unwrapper.cell(number, cell), layout.first_row + rows.line_num)
-                if not cells:
-                    yield Entry(number, layout.delimiter.join(row).rstrip(layout.delimiter))
-            number = layout.first_row + rows.line_num + 1
+                yield _Row(number, last, row)
+            number = last + 1
     except csv.Error as error:
         raise BadInput(
             f"the cell at line {number} is longer than the limit of 4 MiB; is a quote left open?"

@@ -31,6 +31,10 @@ class Unwrapper:
         return " + ".join(["klog", *self.kinds])
 
     def line(self, number: int, text: str) -> list[Entry]:
+        if record := klog.bare_record(text):  # spares a long JSON log the search for wrappers
+            self.kinds["JSON"] = None
+            level, message = klog.worded(record)
+            return [Entry(number, message, level, stamp=str(record["ts"]))]
         text = prefixes.undecorated(text)
         # A time alone dates the next line, unless it is the prefix of an empty one.
         if len(text) < 60 and "prefix" not in self.kinds and STAMP.fullmatch(text.strip()):
