@@ -86,7 +86,6 @@ def explain(
         slow_seconds=parse_duration(slow),
     )
     core, choose = Core(settings), Chooser(autoscaler_pod, settings, window, tally.note)
-    gc.freeze()  # spares the collector a walk over every imported module, time after time
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ExitStack() as stack:
         outputs = stack.enter_context(

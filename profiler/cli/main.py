@@ -1,5 +1,6 @@
 """The entry point. It imports only the command asked for, so each pays for its own clients."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable, Sequence
@@ -51,7 +52,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def load(name: str) -> Callable[..., object]:
-    app: typer.Typer = importlib.import_module(f"profiler.cli.{name}").app
+    # What is imported lives for good, so the collector is spared every walk over it.
+    gc.disable()
+    try:
+        app: typer.Typer = importlib.import_module(f"profiler.cli.{name}").app
+    finally:
+        gc.freeze()
+        gc.enable()
     app.rich_markup_mode = None  # plain help: it wraps, where Rich's tables cut long names
     command = typer.main.get_command(app)
     for each in (command, *getattr(command, "commands", {}).values()):

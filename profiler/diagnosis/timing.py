@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict
 
 from profiler.diagnosis.progress import any_evidence, scraped
 from profiler.diagnosis.words import duration
@@ -21,7 +21,7 @@ def spent_most_on(period: Period, *places: TimeUse) -> Iteration | None:
     if not period.slow or period.stalled or period.iteration is None:
         return None
     split, seconds = asdict(period.iteration.split), period.iteration.duration.seconds
-    known = max(astuple(period.iteration.split)[:-1])
+    known = max(seconds for place, seconds in split.items() if place != "other")
     if cpu_share(period) >= STARVED:  # what no signal places is then the wait for a CPU
         split["computing"] += split.pop("other")
     elif known > _TELLING * seconds and seconds - known < period.slow_from:

@@ -9,6 +9,7 @@ from profiler.model.facts.loop import BackgroundLine, Fact, LinesMissing, OtherL
 _NAME = re.compile(r"cluster-?autoscaler(?!-operator)")
 _LEASE = re.compile(r'(?:lease|lock)[ =]+"?[\w-]+/([\w.-]*\w)|/leases/([\w.-]*\w)')
 _ELECTION = (process.Campaigning, process.LeaseHeld, process.LeaseWon)
+ABOUT_ELECTIONS = frozenset({*_ELECTION, process.Booted, Failed})
 # Progress has the loosest wordings, such as "Filtered out".
 _ANYONES = frozenset(
     {OtherLine, BackgroundLine, LinesMissing, Progress, Waited, Responded, Deferred, *_ELECTION}
@@ -56,6 +57,8 @@ class Elections:
     def is_anothers(self, fact: Fact, replica: str) -> bool:
         if type(fact) is process.Booted:
             self._booted = True
+        elif fact.stage is not None:
+            return False
         elif lease := lease_in(fact):
             # The name is a flag, so the first that an autoscaler campaigns for is its own.
             if self._booted or (not self._own and names_the_autoscaler(replica)):

@@ -10,8 +10,8 @@ from profiler.model.facts.process import HandedOver, LeaseWon, Managed
 from profiler.model.facts.scale_down import UnreadLines
 from profiler.model.figures import Evidence
 from profiler.model.observations import Level, LogRecord
-from profiler.parsing.authorship import Elections
-from profiler.parsing.catalogue import as_printf, is_routine, look_up, look_up_structured
+from profiler.parsing.authorship import ABOUT_ELECTIONS, Elections
+from profiler.parsing.catalogue import as_printf, is_routine, look_up_printf, look_up_structured
 from profiler.parsing.catalogue.errors import FATAL, failure
 from profiler.parsing.context import LoopContext
 from profiler.parsing.last_words import is_bad_setting, last_words
@@ -41,7 +41,7 @@ class RecordReader:
         at = Evidence("log", record.time, message, record.file, record.line)
         structured = read_structured(message) if message[:1] == '"' else None
         fact = self._fact(at, record.level, structured)
-        if fact.stage is None and self.elections.is_anothers(fact, record.replica):
+        if type(fact) in ABOUT_ELECTIONS and self.elections.is_anothers(fact, record.replica):
             fact = OtherLine(at)
         facts = self._context.facts(fact, structured.fields) if structured else [fact]
         if record.after_cut:
@@ -56,9 +56,8 @@ class RecordReader:
         return facts
 
     def _fact(self, at: Evidence, level: Level, structured: Structured | None) -> Fact:
-        if level != "F" and (
-            fact := look_up_structured(at, structured) if structured else look_up(at)
-        ):
+        fact = look_up_structured(at, structured) if structured else look_up_printf(at, at.text)
+        if fact and level != "F":
             if fact.stage:
                 self.vocabulary.note_known(at.text, at.time)
             return fact

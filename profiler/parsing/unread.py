@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -19,8 +20,8 @@ _IN_USE = re.compile(
 
 def nodes_in_use(unread: Iterable[UnreadLines]) -> list[str]:
     """This is asked in every iteration, so it makes no facts."""
-    texts = (each.text for each in unread if "unremovable" in each.text or "too big" in each.text)
-    return [printf or structured for text in texts for printf, structured in _IN_USE.findall(text)]
+    found = (_IN_USE.findall(each.text) for each in unread)
+    return [printf or structured for printf, structured in chain.from_iterable(found)]
 
 
 def facts_in(unread: Iterable[UnreadLines], *words: str) -> Iterator[Fact]:

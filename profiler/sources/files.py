@@ -1,12 +1,12 @@
 """Saved logs, in any accepted form, as one stream of records in time order."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from itertools import chain
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 
 from msgspec.structs import replace
 
@@ -26,7 +26,6 @@ __all__ = ["Choose", "Tally", "read_lines", "read_logs", "whole_part"]
 
 Choose = Callable[[Sequence[AutoscalerLog]], AutoscalerLog]
 
-_SPOOL_IN_MEMORY = 32 * 2**20
 _MOST_NAMED = 5
 
 
@@ -81,8 +80,8 @@ def read_logs(
     def reached(offset: int) -> None:  # reading is half the work; the caller's is the other half
         report(min((done + offset) / total, 1) / 2)
 
-    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
-        spool = Spool(file)
+    with ExitStack() as stack:
+        spool = Spool(lambda: stack.enter_context(TemporaryFile()))
         parked: dict[Clock, list[Batch]] = {}
         firsts: list[LogRecord] = []
         timeless: set[Clock] = set()

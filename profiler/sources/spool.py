@@ -1,4 +1,4 @@
-"""Sorts records in little memory, by parking them in a temporary file in batches.
+"""Sorts records in bounded memory, by parking the later batches in a temporary file.
 
 No log shows that it is in time order before its last line, and stdin cannot be read twice. With
 the earliest time of every batch known, only batches that overlap in time are in memory together.
@@ -17,6 +17,9 @@ from profiler.model.observations import LogRecord
 from profiler.parsing.logs.limits import check_whole
 
 _BATCH = 2000
+_IN_MEMORY = 48 * 2**20  # bytes; a log that takes less needs no writable folder
+_RECORD = 64  # bytes that one takes in the file, beside its texts
+_TEXTS = attrgetter("message"), attrgetter("unread")
 _TIME = attrgetter("time")
 _WRITER = attrgetter("replica", "file")
 _DECODER = msgpack.Decoder(list[LogRecord])
@@ -30,9 +33,13 @@ class Batch(NamedTuple):
 
 
 class Spool:
-    def __init__(self, file: IO[bytes]) -> None:
+    """Holds batches of records, each in time order. It opens a file once they outgrow memory."""
+
+    def __init__(self, open_file: Callable[[], IO[bytes]]) -> None:
         self.writers: set[str] = set()  # of all that was parked
-        self._file = file
+        self._open_file = open_file
+        self._held: dict[int, list[LogRecord]] = {}  # by offset
+        self._file: IO[bytes] | None = None
         self._end = 0
 
     def park(self, records: Iterable[LogRecord]) -> list[Batch]:
@@ -40,21 +47,31 @@ class Spool:
         records = iter(records)
         while batch := sorted(islice(records, _BATCH), key=_TIME):
             self.writers |= {replica or file or "" for replica, file in set(map(_WRITER, batch))}
-            data = msgpack.encode(batch)
-            try:
-                self._file.seek(self._end)
-                self._file.write(data)
-            except OSError as error:
-                raise OutsideFailure(
-                    f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
-                ) from error
-            batches.append(Batch(batch[0].time, batch[-1].time, self._end, len(data)))
-            self._end += len(data)
+            if self._end < _IN_MEMORY:
+                self._held[self._end] = batch
+                texts = sum(sum(map(len, map(text, batch))) for text in _TEXTS)
+                size = texts + _RECORD * len(batch)
+            else:
+                size = self._write(msgpack.encode(batch))
+            batches.append(Batch(batch[0].time, batch[-1].time, self._end, size))
+            self._end += size
         return batches
 
     def load(self, batch: Batch) -> list[LogRecord]:
+        if self._file is None or batch.offset in self._held:
+            return list(self._held[batch.offset])
         self._file.seek(batch.offset)
         return _DECODER.decode(self._file.read(batch.size))
+
+    def _write(self, data: bytes) -> int:
+        try:
+            self._file = self._file or self._open_file()
+            self._file.seek(self._end)
+            return self._file.write(data)
+        except OSError as error:
+            raise OutsideFailure(
+                f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
+            ) from error
 
     def in_order(
         self, batches: list[Batch], progress: Callable[[float], None] = lambda _: None

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from io import IncrementalNewlineDecoder
+from io import BufferedIOBase, IncrementalNewlineDecoder
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import webencodings
 from xopen import xopen
@@ -15,7 +15,6 @@ from profiler.parsing.logs.limits import MAX_LINE
 
 STDIN = Path("-")
 _CHUNK = 2**18
-_PIECE = 2**12  # the read that meets the end of a truncated archive gives nothing
 
 
 class Truncated(BadInput):
@@ -84,7 +83,8 @@ def _read_text(path: Path) -> Iterator[tuple[str, int]]:
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
     chunk = bytearray()
     try:
-        while piece := file.read(_PIECE):
+        # `read` gives nothing if it meets the end of a truncated archive on the way.
+        while piece := cast(BufferedIOBase, file).read1(_CHUNK):
             chunk += piece
             if len(chunk) >= _CHUNK:
                 yield bytes(chunk)

@@ -1,8 +1,10 @@
 """One call for each request on the wire, from its wait, its log line and the tap's record of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import filterfalse
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from profiler.model.facts.api import Deferred, Responded, Tapped, Waited
@@ -12,13 +14,13 @@ from profiler.model.observations import TappedCall
 from profiler.model.timeline import Call, Request
 
 _CallFact = Waited | Responded | Deferred | Tapped
+_LOGGED, _TAPPED = attrgetter("logged"), attrgetter("tapped")
 
 _SAME_SEND = 0.25  # how far apart two signals may put the moment at which one request was sent
 _BACKGROUND = frozenset({"leases", "endpoints", "events", "pods", "pods/eviction"})
 
 
-@dataclass(slots=True)
-class _Sighting:
+class _Sighting(Struct, gc=False):
     """A call while the signals that saw it are still being merged."""
 
     request: Request
@@ -67,7 +69,7 @@ def gather(
             if new := _merge(fact, same_url[-8:]):
                 same_url.append(new)
                 sightings.append(new)
-    sightings.sort(key=lambda seen: seen.start)
+    sightings.sort(key=attrgetter("start"))
     first, last = during or (0.0, 0.0)
     return [
         Call(
@@ -89,21 +91,22 @@ def _merge(fact: _CallFact, earlier: list[_Sighting]) -> _Sighting | None:
     time, request = fact.at.time, fact.request
     if isinstance(fact, Waited):
         # A wait of over a second is logged twice.
-        if any(seen.wait == fact.seconds and time - seen.start < _SAME_SEND for seen in earlier):
-            return None
+        for seen in earlier:
+            if seen.wait == fact.seconds and time - seen.start < _SAME_SEND:
+                return None
         return _Sighting(request, time, wait=fact.seconds)
     if isinstance(fact, Deferred):
         return _defer(fact, earlier)
     if isinstance(fact, Responded):
         start = time - fact.seconds
-        known = _nearest([seen for seen in earlier if not seen.logged], request, start)
+        known = _nearest(filterfalse(_LOGGED, earlier), request, start)
         seen = known or _Sighting(request, start)
         seen.logged = True
         if not seen.tapped:
             seen.end, seen.status = time, fact.status
     else:
         call = fact.call
-        known = _nearest([seen for seen in earlier if not seen.tapped], request, call.start)
+        known = _nearest(filterfalse(_TAPPED, earlier), request, call.start)
         seen = known or _Sighting(request, call.start)
         seen.request = seen.request if seen.request.method == call.method else request
         seen.start, seen.end, seen.status, seen.tapped = call.start, call.end, call.status, call
@@ -123,7 +126,7 @@ def _defer(fact: Deferred, earlier: list[_Sighting]) -> _Sighting | None:
     return None if known else seen
 
 
-def _nearest(sightings: list[_Sighting], request: Request, start: float) -> _Sighting | None:
+def _nearest(sightings: Iterable[_Sighting], request: Request, start: float) -> _Sighting | None:
     best, least = None, _SAME_SEND
     for seen in sightings:
         if seen.request.method in (request.method, "_OTHER") and abs(seen.start - start) < least:

@@ -28,6 +28,8 @@ from profiler.timeline.period import Close
 from profiler.timeline.scrapes import ScrapeMatcher
 
 _SHORTEST_SLEEP = 0.9  # a quiet of this length, and then an earlier stage, is another iteration
+_START, _SCALE_UP = Stage.START, Stage.SCALE_UP  # looked up once, and not for every line
+_CALLS = (Waited, Responded, Tapped)
 _USUAL_SLEEP = 4.5  # and after one of this length, any stage is
 _START_LINE_LAG = 2.0  # after a start that was rounded down, or announced by a trigger line
 _OLDEST_STATUS = 86400.0  # a status whose iteration began longer ago is on another clock
@@ -71,7 +73,7 @@ class IterationSplitter:
             if fact.at.time < self._sealed_until:
                 return  # a backlog of lines, whose iterations were diagnosed from metrics
             self._loop_line(fact, fact.stage)
-        elif isinstance(fact, Waited | Responded | Tapped):
+        elif isinstance(fact, _CALLS):
             self._call(fact)
         elif type(fact) is IterationNamed:
             self._iteration_named(fact)
@@ -152,7 +154,7 @@ class IterationSplitter:
 
     def _loop_line(self, fact: Fact, stage: Stage) -> None:
         time, iteration = fact.at.time, self.running
-        if stage is Stage.START:
+        if stage is _START:
             self._start_line(fact, iteration)
             return
         if iteration is None or self._is_of_a_later_one(iteration, fact, stage):
@@ -162,7 +164,7 @@ class IterationSplitter:
                 iteration.lines_missing = True
             iteration, self.log_shows_loop = self._begin(StartSource.FIRST_LINE, time), False
         iteration.advance(time, stage)
-        if stage is Stage.SCALE_UP:
+        if stage is _SCALE_UP:
             decided = isinstance(fact, NoOptions | Resized)
             iteration.planning = not decided and (iteration.planning or type(fact) is Pending)
         elif type(fact) is NonePending:

@@ -84,7 +84,8 @@ class Timeline:
         self._last_end: float | None = None  # of an iteration whose sleep is not yet known
 
     def feed(self, fact: Fact) -> list[Finished]:
-        kind, at, finished = type(fact), fact.at, list[Finished]()
+        kind, at = type(fact), fact.at
+        finished: list[Finished] = []
         if kind in ABOUT_REMOVALS:
             self._removals.note(fact, self.process.target.pod)
         if kind in _ABOUT_THE_SURROUNDINGS and not self._note_surroundings(fact):
@@ -171,7 +172,8 @@ class Timeline:
         return False
 
     def _follow_process(self, fact: Fact) -> list[Finished]:
-        finished, process, kind = list[Finished](), self.process, type(fact)
+        process, kind = self.process, type(fact)
+        finished: list[Finished] = []
         if kind is LoopStarted:
             if fact.at.time < self._last_start_line - _CLOCK_STEP:
                 self.clock_stepped_back = fact.at.time

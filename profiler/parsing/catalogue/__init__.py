@@ -28,7 +28,11 @@ _TEMPLATES: dict[str, list[str]] = defaultdict(list)
 for _message, _template in TWINS:
     _TEMPLATES[_message].append(_template)
 
-_PER_NODE = "|".join(re.escape(row.format).replace("%_", r"[^ \n]++") for row in PER_NODE)
+# Those that open with a name are the dearest to try, so they come last.
+_PER_NODE = "|".join(
+    re.escape(text).replace("%_", r"[^ \n]++")
+    for text in sorted((row.format for row in PER_NODE), key=lambda text: text.startswith("%"))
+)
 _PER_NODE_TWINS = dict.fromkeys(
     re.escape(message)
     for message, template in TWINS
@@ -73,7 +77,7 @@ def _compiled(opening: str) -> list[_Row]:
 def look_up(at: Evidence) -> Fact | None:
     """The fact that a message states, in either form."""
     record = read_structured(at.text)
-    return look_up_structured(at, record) if record else _match(at, at.text)
+    return look_up_structured(at, record) if record else look_up_printf(at, at.text)
 
 
 def look_up_structured(at: Evidence, record: Structured) -> Fact | None:
@@ -81,7 +85,7 @@ def look_up_structured(at: Evidence, record: Structured) -> Fact | None:
     words = as_printf(record)
     if words is None:  # it was cut short, or its keys have changed
         return None
-    if fact := _match(Evidence(at.source, at.time, words), words):
+    if fact := look_up_printf(Evidence(at.source, at.time, words), words):
         return replace(fact, at=at)
     return None
 
@@ -101,7 +105,7 @@ def is_routine(record: Structured) -> bool:
     return record.message.startswith(ROUTINE)
 
 
-def _match(at: Evidence, message: str) -> Fact | None:
+def look_up_printf(at: Evidence, message: str) -> Fact | None:
     for needle, match, integers, make, stage in _rows_for(message[:_KEY]):
         if needle in message and (found := match(message)):
             fields: Any = found.groups()

@@ -71,7 +71,12 @@ class Assembler:
 
     def _time_of(self, entry: Entry) -> float | None:
         if entry.second:
-            epoch = self._clock.of_header(entry.second, entry.stamp)
+            same_minute = entry.second[:-2] == self._second[:-2] and entry.second[-2:] < "60"
+            epoch = (
+                self._epoch + int(entry.second[-2:]) - int(self._second[-2:])
+                if same_minute and not entry.stamp
+                else self._clock.of_header(entry.second, entry.stamp)
+            )
             if epoch is None:
                 return None
             self._second, self._epoch = entry.second, epoch
