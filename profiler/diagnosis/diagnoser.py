@@ -1,7 +1,6 @@
 """Runs every rule over a period, and carries what was found on to the next."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -97,11 +96,14 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
 
 
 def _find(causes: Iterable[Cause], period: Period, memory: Memory) -> list[Match]:
-    return [
-        Match(cause, problem)
-        for cause in causes
-        for problem in islice(cause.rule(period, memory), _MOST_PROBLEMS)
-    ]
+    matches = []
+    for cause in causes:
+        found = 0
+        for problem in cause.rule(period, memory):
+            matches.append(Match(cause, problem))
+            if (found := found + 1) == _MOST_PROBLEMS:
+                break
+    return matches
 
 
 def _without_last_resorts(matches: list[Match]) -> list[Match]:

@@ -32,6 +32,8 @@ def blocks_on_caches(period: Period) -> bool:
 
 
 def failures(period: Period, *kinds: FaultKind) -> list[Failed]:
+    if Failed not in period.facts:
+        return []
     return [failure for failure in period.facts.of(Failed) if failure.fault.kind in kinds]
 
 

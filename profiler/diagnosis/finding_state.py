@@ -154,7 +154,7 @@ def _worth(problem: Problem, weight: float) -> tuple[int, bool, float]:
 def _joined(old: tuple[Subject, ...], new: tuple[Subject, ...]) -> tuple[Subject, ...]:
     if not new or new == old:
         return old
-    taken = Counter[str]()
+    taken: Counter[str] = Counter()
     kept = []
     for subject in dict.fromkeys(old + new):
         taken[subject.kind] += 1

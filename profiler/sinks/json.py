@@ -8,6 +8,7 @@ import msgspec
 from profiler.model.report import Report
 
 _TIMES = frozenset({"start", "end", "time", "since"})
+_MAY_HOLD_A_TIME = (float, dict, list, tuple)
 
 
 def encode(report: Report) -> bytes:
@@ -21,8 +22,8 @@ def _dated(value: Any, *, is_time: bool = False) -> Any:
         return round(value, 6)
     if isinstance(value, dict):
         for key, item in value.items():  # in place: a week of iterations is too much to copy
-            if isinstance(item, float | dict | list | tuple):
+            if isinstance(item, _MAY_HOLD_A_TIME):
                 value[key] = _dated(item, is_time=is_time or key in _TIMES or key == "times")
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         return [_dated(item) for item in value]
     return value

@@ -112,11 +112,11 @@ def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) ->
     # A next start that gives no duration came too late to be the next.
     skipped = whole and next_start and not opened.next_trigger and duration.basis == "lower-bound"
     around = None if opened.scrapes.shared else opened.scrapes.around
-    inside, outside = list[Call](), list[Call]()
+    inside: list[Call] = []
+    outside: list[Call] = []
+    earliest, latest = start - _EDGE, max(end + _EDGE, activity.last)
     for call in calls:
-        own = call.origin == "loop" and start - _EDGE <= call.start <= max(
-            end + _EDGE, activity.last
-        )
+        own = call.origin == "loop" and earliest <= call.start <= latest
         if own or (call.origin == "background" and start <= call.start < end):
             inside.append(call)
         else:

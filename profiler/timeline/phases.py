@@ -39,6 +39,8 @@ def lay_out(
     phases = []
     cursor, end = span
     for name, (first, last) in _STAGES.items():
+        if not (name in seconds or first in marks or last in marks):
+            continue
         lines = [marks[stage] for stage in (first, last) if stage in marks]
         later = [times[0] for stage, times in marks.items() if stage > last]
         limit = max(cursor, min(end, min(later, default=end)))
@@ -51,7 +53,7 @@ def lay_out(
             if lines and first is not Stage.SOFT_TAINT and name != "updateClusterState":
                 begins = max(begins, min(lines[0][0], limit - seconds[name]))
             ends, basis = begins + seconds[name], "measured"
-        elif lines and (later or first is not Stage.START):
+        elif later or first is not Stage.START:
             begins = cursor if first is Stage.SOFT_TAINT else max(cursor, lines[0][0])
             ends, basis = (limit if later else max(lines[-1][1], last_work)), "inferred"
             if last is Stage.SCALE_DOWN and Stage.SOFT_TAINT in marks:

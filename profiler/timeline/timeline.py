@@ -240,7 +240,8 @@ class Timeline:
     def _periods(
         self, slices: list[Slice], now: float, silences: tuple[Silence, ...] | None = None
     ) -> list[Period]:
-        periods, process, liveness = list[Period](), self.process, self._liveness
+        process, liveness = self.process, self._liveness
+        periods: list[Period] = []
         silences = self._silences(now) if silences is None else silences
         for piece in slices:
             moment = piece.iteration.start.time if piece.iteration else now
@@ -268,7 +269,8 @@ class Timeline:
 
     def _outside_iterations(self, period: Period) -> list[Finished]:
         """The start-up before a process's first period, and calls that belong to no trace."""
-        calls, finished = list(period.idle_calls), list[Finished]()
+        calls = list(period.idle_calls)
+        finished: list[Finished] = []
         if period.iteration and not period.trace_id:
             calls += period.iteration.calls
         if self._startup_is_due:

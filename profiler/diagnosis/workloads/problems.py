@@ -30,6 +30,8 @@ class HeldBack(NamedTuple):
 
 
 def held_back(memory: Memory, obstacle: scaling.Obstacle) -> list[HeldBack]:
+    if not memory.pods.verdicts:
+        return []
     found: dict[str, HeldBack] = {}
     for verdict in memory.pods.stuck:
         for group in () if verdict.mismatch else verdict.blocked:

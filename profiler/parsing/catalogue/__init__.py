@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -28,11 +28,20 @@ _TEMPLATES: dict[str, list[str]] = defaultdict(list)
 for _message, _template in TWINS:
     _TEMPLATES[_message].append(_template)
 
-# Those that open with a name are the dearest to try, so they come last.
-_PER_NODE = "|".join(
-    re.escape(text).replace("%_", r"[^ \n]++")
-    for text in sorted((row.format for row in PER_NODE), key=lambda text: text.startswith("%"))
-)
+
+def _any_of(formats: Iterable[str]) -> str:
+    """A pattern for formats that name one node. Those that open alike share that much of it."""
+    endings: dict[str, list[str]] = defaultdict(list)
+    for opening, _, ending in (text.partition("%_") for text in formats):
+        endings[opening].append(re.escape(ending))
+    # One that opens with the name is the dearest to try, so it comes last.
+    return "|".join(
+        rf"{re.escape(opening)}[^ \n]++(?:{'|'.join(endings[opening])})"
+        for opening in sorted(endings, reverse=True)
+    )
+
+
+_PER_NODE = _any_of(row.format for row in PER_NODE)
 _PER_NODE_TWINS = dict.fromkeys(
     re.escape(message)
     for message, template in TWINS

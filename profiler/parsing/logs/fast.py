@@ -11,12 +11,13 @@ from profiler.parsing.logs.prefixes import line_number_in
 
 T = TypeVar("T")
 
-# Chatter is set aside only between two other lines of chatter in the same tenth of a second. The
+# Chatter is set aside only between two other lines of chatter in the same half of a second. The
 # first and the last of a run then still show when the phase began, each pause, and its end.
-_SAME_TENTH = rf"I\2\3[^\]]{{6,90}}+\] (?:{CHATTER}).*+\n"
+_SAME_HALF = rf"I\2\.(?(4)[0-4]|[5-9])[^\]]{{6,90}}+\] (?:{CHATTER}).*+\n"
 _LINE = re.compile(
-    rf"(?:([IWEF])({SECOND})(\.\d)(\d{{5}}) ++\d++ [^ \n]++(?<=\]) (?=({CHATTER}))?+)?(.*+)\n"
-    rf"(?(5)((?:{_SAME_TENTH})+(?={_SAME_TENTH}))?)",
+    rf"(?:([IWEF])({SECOND})(\.(?:([0-4])|[5-9])\d{{5}}) ++\d++ [^ \n]++(?<=\]) "
+    rf"(?=({CHATTER}))?+)?(.*+)\n"
+    rf"(?(5)((?:{_SAME_HALF})+(?={_SAME_HALF}))?)",
     re.ASCII,
 )
 # Each finds the tenth of a second of a line of chatter: in klog's header, or in a JSON record.
@@ -78,14 +79,14 @@ def read_plain(
 ) -> tuple[list[Entry], int]:
     """The entries after line `number`, and the last line's number. `other` reads unusual lines."""
     entries: list[Entry] = []
-    for level, second, tenth, rest, _, message, skipped in _LINE.findall(block):
+    for level, second, fraction, _, _, message, skipped in _LINE.findall(block):
         number += 1
         if not level:
             entries += other(number, message)
         elif ".go:" in message:  # perhaps lines that were joined
-            entries += other(number, f"{level}{second}{tenth}{rest} 1 x.go:1] {message}")
+            entries += other(number, f"{level}{second}{fraction} 1 x.go:1] {message}")
         else:
-            entries.append(Entry(number, message.rstrip(), level, second, float(tenth + rest)))
+            entries.append(Entry(number, message.rstrip(), level, second, float(fraction)))
         if skipped:
             if skipped.count(".go:") > (lines := skipped.count("\n")):
                 for place, line in enumerate(skipped.split("\n")[:-1], number + 1):
