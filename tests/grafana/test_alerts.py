@@ -61,6 +61,10 @@ def add_failed(times):
 # A story, and each alert that fires at any time in it: (name, cause) or (name, cause, group).
 FIRING = {
     "a stall": (replica() | problem("loop-stalled"), ("LoopStalled", "loop-stalled")),
+    "a Deployment at zero": (
+        replica(leader=None, log=NEVER) | problem("autoscaler-absent"),
+        ("NotRunning", "autoscaler-absent"),
+    ),
     "a crash loop, with no signal and no leader": (
         replica(leader=None, log=NEVER) | problem("crash-restart"),
         ("LoopNotRunning", "crash-restart"),

@@ -60,6 +60,15 @@ async def test_an_episode_is_one_annotation_that_grows_until_it_ends(grafana, cl
     assert not annotator.has_news
 
 
+async def test_an_episode_whose_start_is_corrected_stays_one_annotation(grafana, client):
+    annotator = Annotator()
+    for episodes in ([finding(start=100, end=110)], [finding(start=99.8, end=112)], []):
+        annotator.note(episodes)
+        await annotator.send(client)
+
+    assert spans(grafana) == [(99_800, 112_000)]
+
+
 async def test_the_text_has_the_summary_as_text_and_the_trace_id(grafana, client):
     annotator = Annotator(["eu&1"])
     annotator.note([finding(summary="It said <b>no</b>.")])

@@ -37,7 +37,7 @@ class Annotator:
     def note(self, episodes: Iterable[Finding]) -> None:
         # A standby would shade the leader's graphs for as long as it lives.
         problems = {
-            (each.cause, each.start): each
+            self._key_of(each): each
             for each in episodes
             if not each.harmless and each.cause != "standby"
         }
@@ -48,6 +48,15 @@ class Annotator:
         ended = [key for key in self._marks if key not in problems]
         for key in ended[:-MAX_EPISODES]:
             del self._marks[key]
+
+    def _key_of(self, episode: Finding) -> tuple[str, float]:
+        """An episode keeps its mark when a later signal corrects its start."""
+        for key, mark in self._marks.items():
+            known = mark.finding
+            is_alike = (known.cause, known.subject) == (episode.cause, episode.subject)
+            if mark.is_open and is_alike and episode.start <= known.end:
+                return key
+        return episode.cause, episode.start
 
     @property
     def has_news(self) -> bool:
