@@ -57,8 +57,6 @@ class Elections:
     def is_anothers(self, fact: Fact, replica: str) -> bool:
         if type(fact) is process.Booted:
             self._booted = True
-        elif fact.stage is not None:
-            return False
         elif lease := lease_in(fact):
             # The name is a flag, so the first that an autoscaler campaigns for is its own.
             if self._booted or (not self._own and names_the_autoscaler(replica)):

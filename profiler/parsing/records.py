@@ -40,8 +40,12 @@ class RecordReader:
         message = record.message[:_LONGEST]
         at = Evidence("log", record.time, message, record.file, record.line)
         structured = read_structured(message) if message[:1] == '"' else None
-        fact = self._fact(at, record.level, structured)
-        if type(fact) in ABOUT_ELECTIONS and self.elections.is_anothers(fact, record.replica):
+        fact = look_up_structured(at, structured) if structured else look_up_printf(at, message)
+        if fact is None or record.level == "F":
+            fact = self._uncatalogued(at, record.level, structured)
+        if fact.stage:
+            self.vocabulary.note_known(message, at.time)
+        elif type(fact) in ABOUT_ELECTIONS and self.elections.is_anothers(fact, record.replica):
             fact = OtherLine(at)
         facts = self._context.facts(fact, structured.fields) if structured else [fact]
         if record.after_cut:
@@ -55,12 +59,7 @@ class RecordReader:
             facts.append(Managed(at))
         return facts
 
-    def _fact(self, at: Evidence, level: Level, structured: Structured | None) -> Fact:
-        fact = look_up_structured(at, structured) if structured else look_up_printf(at, at.text)
-        if fact and level != "F":
-            if fact.stage:
-                self.vocabulary.note_known(at.text, at.time)
-            return fact
+    def _uncatalogued(self, at: Evidence, level: Level, structured: Structured | None) -> Fact:
         words = (as_printf(structured) or at.text) if structured else at.text
         if level == "F" or FATAL.match(words) or is_bad_setting(words):
             return replace(last_words(replace(at, text=words)), at=at)

@@ -14,6 +14,7 @@ from profiler.model.observations import TappedCall
 from profiler.model.timeline import Call, Request
 
 _CallFact = Waited | Responded | Deferred | Tapped
+_CALL_FACTS = (Waited, Responded, Deferred, Tapped)  # `isinstance` takes a tuple sooner
 _LOGGED, _TAPPED = attrgetter("logged"), attrgetter("tapped")
 
 _SAME_SEND = 0.25  # how far apart two signals may put the moment at which one request was sent
@@ -61,7 +62,7 @@ def gather(
     sightings: list[_Sighting] = []
     by_url: dict[str, list[_Sighting]] = {}
     for fact in facts:
-        if isinstance(fact, _CallFact):
+        if isinstance(fact, _CALL_FACTS):
             # The log has a watch as it opens, and the tap only minutes later, as it closes.
             if log_shows_calls and type(fact) is Tapped and fact.request.verb == "watch":
                 continue
@@ -141,6 +142,6 @@ def union(spans: Iterable[tuple[float, float]], start: float, end: float) -> flo
         if begins >= end:
             break
         if ends > start:
-            covered += min(ends, end) - max(begins, start)
+            covered += (ends if ends < end else end) - (begins if begins > start else start)
             start = ends
     return covered

@@ -31,7 +31,8 @@ def activity_of(iteration: OpenIteration, calls: Sequence[Call]) -> Activity:
             continue
         if (until := wrote_status or over) and call.start > until:
             break  # a drain, which outlives its iteration
-        last = max(last, call.end or call.start)
+        if (done := call.end or call.start) > last:
+            last = done
         if call.request.resource == "configmaps":  # it reads its status, then updates or creates it
             if read and call.request.verb in ("update", "create") and call.status in _ACCEPTED:
                 wrote_status = call.end

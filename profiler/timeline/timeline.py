@@ -85,23 +85,22 @@ class Timeline:
 
     def feed(self, fact: Fact) -> list[Finished]:
         kind, at = type(fact), fact.at
-        finished: list[Finished] = []
+        if kind in _PLAIN and self.process.ending is None:
+            self._liveness.note_life(at)
+            self._splitter.feed(fact)
+            return self._spill() if len(self._splitter.facts) > _MOST_FACTS else []
         if kind in ABOUT_REMOVALS:
             self._removals.note(fact, self.process.target.pod)
         if kind in _ABOUT_THE_SURROUNDINGS and not self._note_surroundings(fact):
-            return finished
-        plain = kind in _PLAIN and self.process.ending is None
-        if not plain:
-            finished = self._follow_process(fact)
-            self._node_adds.note(fact, self.process.target.pod)
+            return []
+        finished = self._follow_process(fact)
+        self._node_adds.note(fact, self.process.target.pod)
         if at.source != "objects" and kind is not LinesMissing:
             self._liveness.note_life(at)
         if self.process.ending:
             self._splitter.keep(fact)
             return finished
         self._splitter.feed(fact)
-        if plain:
-            return self._spill() if len(self._splitter.facts) > _MOST_FACTS else finished
         if kind in _ABOUT_THE_PROCESS and processes.is_ended(self.process, fact):
             return finished + self._end_process(fact)
         return finished + self._seal(at.time)

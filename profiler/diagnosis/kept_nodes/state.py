@@ -29,6 +29,7 @@ _NODE_FACTS: tuple[type[Fact], ...] = (
     told.Ungrouped,
     told.NodeSkipped,
 )
+_RANKS = {kind: rank for rank, kind in enumerate(_NODE_FACTS)}
 _STALE_SECONDS = 900.0  # in a filtered log, a node that is not named for so long has changed
 _MOST_ROWS = 15_000  # three times the largest cluster that Kubernetes supports
 _LONG_COOLDOWN = 3  # times a node's unneeded time
@@ -187,7 +188,7 @@ def _folded(rows: Mapping[str, Row], facts: Iterable[Fact]) -> dict[str, Row]:
 
 def _weight(fact: NodeFact) -> tuple[int, bool, float, int]:
     timed = isinstance(fact, told.Unneeded) and fact.seconds is not None
-    return _NODE_FACTS.index(type(fact)), timed, fact.at.time, fact.at.line or 0
+    return _RANKS[type(fact)], timed, fact.at.time, fact.at.line or 0
 
 
 def _continued(row: Row, before: Row | None) -> Row:

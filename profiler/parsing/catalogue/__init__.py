@@ -118,6 +118,8 @@ def look_up_printf(at: Evidence, message: str) -> Fact | None:
     for needle, match, integers, make, stage in _rows_for(message[:_KEY]):
         if needle in message and (found := match(message)):
             fields: Any = found.groups()
+            if not fields:
+                return make(at, stage=stage)
             if integers:
                 fields = list(fields)
                 for place in integers:

@@ -1,6 +1,6 @@
 """Wordings of the process's life, and of client-go's lines about each request."""
 
-from functools import partial
+from collections.abc import Callable
 
 from profiler.model.facts.api import Deferred, Responded, Waited
 from profiler.model.facts.loop import BackgroundLine, Stage
@@ -27,11 +27,12 @@ def _waited(at: Evidence, delay: str, method: str, url: str, stage: Stage | None
     return Waited(at, go.duration(delay), read_request(method, url))
 
 
-def _responded(
-    method: str, at: Evidence, url: str, status: str, milliseconds: int, stage: Stage | None
-) -> Responded:
-    code = int(status[:3]) if status.strip() else 0  # it is empty after a transport error
-    return Responded(at, read_request(method, url), code, milliseconds / 1000)
+def _responded(method: str) -> Callable[..., Responded]:
+    def make(at: Evidence, url: str, status: str, milliseconds: int, stage: None) -> Responded:
+        code = int(status[:3]) if status.strip() else 0  # it is empty after a transport error
+        return Responded(at, read_request(method, url), code, milliseconds / 1000)
+
+    return make
 
 
 def _deferred(at: Evidence, delay: str, url: str, stage: Stage | None) -> Deferred:
@@ -75,7 +76,7 @@ REQUESTS = [
     *(
         row
         for method in ("GET", "PUT", "POST", "PATCH", "DELETE")
-        for row in rows(partial(_responded, method), method + " %s %v in %d milliseconds")
+        for row in rows(_responded(method), method + " %s %v in %d milliseconds")
     ),
     *rows(_deferred, "Got a Retry-After %s response for attempt %_ to %s"),
 ]

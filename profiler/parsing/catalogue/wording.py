@@ -49,8 +49,9 @@ class Wording(NamedTuple):
 def _field(verb: str, text: str) -> str:
     if not text:
         return _LAST[verb]
-    field = _WHOLE_WORD.get(verb, _INNER[verb]) if text[0] == " " else _INNER[verb]
-    return f"(?>{field}{re.escape(text)})"
+    if text[0] == " " and verb in _WHOLE_WORD:
+        return _WHOLE_WORD[verb] + re.escape(text)
+    return f"(?>{_INNER[verb]}{re.escape(text)})"
 
 
 def rows(make: Callable[..., Fact], *formats: str, stage: Stage | None = None) -> list[Wording]:

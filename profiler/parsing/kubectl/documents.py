@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-import yaml
 
 from profiler.model.errors import BadInput
 from profiler.parsing.kubectl.printout import Object
@@ -39,6 +38,8 @@ def decode_json(text: str, start: int) -> tuple[Any, int]:
 
 
 def decode_yaml(text: str, first_line: int) -> Any:
+    import yaml  # a log alone is spared its import
+
     if len(text) > _MAX_YAML:
         raise BadInput("it is over the limit of 64 MiB for YAML; save it with `-o json`")
     if _TOO_DEEP.search(text):

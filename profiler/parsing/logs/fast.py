@@ -88,7 +88,8 @@ def read_plain(
         else:
             entries.append(Entry(number, message.rstrip(), level, second, float(fraction)))
         if skipped:
-            if skipped.count(".go:") > (lines := skipped.count("\n")):
+            lines = skipped.count("\n")
+            if skipped.count("]") > lines and skipped.count(".go:") > lines:  # the first is faster
                 for place, line in enumerate(skipped.split("\n")[:-1], number + 1):
                     entries += other(place, line)
             elif entries:

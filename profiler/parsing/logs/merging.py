@@ -23,14 +23,12 @@ def merged(records: Iterable[LogRecord], firsts: Iterable[LogRecord]) -> Iterato
     yield previous
     instant: _Instant | None = None
     for record in records:
-        if record.time != previous.time:
+        if gap := record.time - previous.time:
             instant = None
-        else:
-            instant = instant or _Instant(previous)
-            if instant.repeats(record):
-                continue
-        if record.time - previous.time > _GAP and (record.file, record.line) in starts:
-            record = replace(record, after_cut=True)
+            if gap > _GAP and (record.file, record.line) in starts:
+                record = replace(record, after_cut=True)
+        elif (instant := instant or _Instant(previous)).repeats(record):
+            continue
         yield record
         previous = record
 

@@ -122,8 +122,11 @@ class SavedLog:
         yield self._unwrapper.flush()
 
     def _in_block(self, block: str) -> Iterable[Entry]:
-        oldest_first = self._order == "oldest first"
-        if oldest_first and not self._documents.is_open and fast.is_plain(block):
+        if (
+            self._order in (None, "oldest first")
+            and not self._documents.is_open
+            and fast.is_plain(block)
+        ):
             entries, self.lines = fast.read_plain(block, self.lines, self._documents.line)
             return entries
         first, lines = self.lines + 1, self._lines_of(block)

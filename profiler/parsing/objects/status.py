@@ -4,7 +4,6 @@ import re
 from datetime import datetime
 
 import msgspec
-import yaml
 from msgspec import Struct, field
 
 from profiler.model.facts.cluster import GroupStatus, StatusWritten
@@ -73,6 +72,8 @@ class _Status(_Part):
 
 def read_status(event: ObjectEvent, config_map: ConfigMap) -> StatusWritten | None:
     """None until the first iteration has written it."""
+    import yaml  # a log alone is spared its import
+
     text = config_map.data.status
     is_text = "Cluster-wide:" in text
     try:
