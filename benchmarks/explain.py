@@ -72,7 +72,7 @@ def main():
                 "`explain --json` on them, against that",
                 busy.cpu_seconds / bare.cpu_seconds,
                 "times",
-                8,
+                5.5,
             ),
             Result("Its memory", busy.megabytes, "MB", 150),
         ]

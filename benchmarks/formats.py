@@ -1,50 +1,14 @@
 """What the form of a log costs `explain`: the same lines as plain klog, and in each other form."""
 
 import json
-import re
 import sys
 import tempfile
 from pathlib import Path
-from string import Formatter
 
 from benchmarks.explain import LINES, explain, write_busy_log
 from benchmarks.harness import PROFILER, Result, conclude, output_of
-from profiler.parsing.catalogue.twins import TWINS
 from tests.logs import forms
-
-
-def _pattern(template):
-    parts = Formatter().parse(template)
-    fields = (re.escape(text) + (rf"(?P<{key}>.+?)" if key else "") for text, key, _, _ in parts)
-    return re.compile("".join(fields), re.IGNORECASE)
-
-
-PATTERNS = [(message, _pattern(template)) for message, template in TWINS]
-
-
-def as_records(lines):
-    """Each line with its header, and its message and fields as an autoscaler after 1.36 has them.
-
-    A line with no twin keeps its words, and has no fields if it stays printf.
-    """
-    iteration = 0
-    for line in lines:
-        header, text = line.text.split("] ", 1)
-        iteration += text == "Starting main loop"
-        twins = ((message, pattern.fullmatch(text)) for message, pattern in PATTERNS)
-        message, found = next((each for each in twins if each[1]), (text, None))
-        fields = {"iterationId": f"c16c9834-{iteration}"} | (found.groupdict() if found else {})
-        yield line, header, message, fields if found or not re.search(r"\d", text) else {}
-
-
-def as_text(line, header, message, fields):
-    pairs = "".join(f" {key}={json.dumps(value)}" for key, value in fields.items())
-    return f"{header}] {json.dumps(message)}{pairs}\n" if fields else f"{line.text}\n"
-
-
-def as_json(line, header, message, fields):
-    record = {"ts": line.at.timestamp() * 1000, "caller": header.split()[-1], "msg": message}
-    return json.dumps(record | {"v": 4} | fields, separators=(",", ":")) + "\n"
+from tests.logs.structured import as_json, as_records, as_text
 
 
 def verdict(path):

@@ -1,13 +1,12 @@
 """Tells the autoscaler's lines from those that any program built on client-go prints."""
 
-import re
-
 from profiler.model.facts import process
 from profiler.model.facts.api import Deferred, Failed, Responded, Waited
 from profiler.model.facts.loop import BackgroundLine, Fact, LinesMissing, OtherLine, Progress
+from profiler.parsing.patterns import regex
 
-_NAME = re.compile(r"cluster-?autoscaler(?!-operator)")
-_LEASE = re.compile(r'(?:lease|lock)[ =]+"?[\w-]+/([\w.-]*\w)|/leases/([\w.-]*\w)')
+_NAME = regex(r"cluster-?autoscaler(?!-operator)")
+_LEASE = regex(r'(?:lease|lock)[ =]+"?[\w-]+/([\w.-]*\w)|/leases/([\w.-]*\w)')
 _ELECTION = (process.Campaigning, process.LeaseHeld, process.LeaseWon)
 ABOUT_ELECTIONS = frozenset({*_ELECTION, process.Booted, Failed})
 # Progress has the loosest wordings, such as "Filtered out".

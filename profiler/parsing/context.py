@@ -1,15 +1,14 @@
 """What a structured record means beside those before it."""
 
-import re
-
 from msgspec.structs import replace
 
 from profiler.model.facts.iteration_id import IterationNamed
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.scaling import Planned, Resized
 from profiler.parsing.catalogue.twin import PlanStep, plan_of
+from profiler.parsing.patterns import regex
 
-_ID = re.compile(r"(.+)-(\d{1,18})")
+_ID = regex(r"(.+)-(\d{1,18})")
 _PAUSE = 0.5  # within less, nothing would take the next line for a later iteration's
 
 

@@ -4,8 +4,9 @@ import re
 
 from profiler.model.facts.api import Fault, FaultKind
 from profiler.parsing import go
+from profiler.parsing.patterns import regex
 
-_FORBIDDEN = re.compile(
+_FORBIDDEN = regex(
     r'User "[^"]*" cannot (?P<verb>\w+) '
     r'(?:resource "(?P<resource>[^"]+)" in API group "(?P<group>[^"]*)"|(?P<old>[\w./-]+))'
 )
@@ -68,20 +69,18 @@ _KINDS: list[tuple[FaultKind, str]] = [
     ),
     ("template", r"No node info for|[Tt]emplate|[Uu]nknown (?:EC2 )?instance type"),
 ]
-_PATTERNS = [(kind, re.compile(pattern, re.DOTALL)) for kind, pattern in _KINDS]
+_PATTERNS = [(kind, regex(pattern, re.DOTALL)) for kind, pattern in _KINDS]
 
 _RESOURCE: dict[FaultKind, re.Pattern[str]] = {
-    "not-served": re.compile(r"[Ll]ist \*?(?:v\w+\.)?([A-Z]\w+)|Resource=(\w+)|\(get ([\w.-]+)\)"),
-    "server-throttled": re.compile(r"\(\w+ ([\w.-]+)[ )]"),
-    "unreachable": re.compile(r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/[^/]+)?/(\w+)"),
-    "discovery": re.compile(r"group \"?([\w-]+\.[\w.-]+)|([\w-]+\.[\w.-]+)/v\d\w*:"),
-    "provider-throttled": re.compile(r'operationGroup\W+(\w+)|for operation "?([\w.]+)'),
+    "not-served": regex(r"[Ll]ist \*?(?:v\w+\.)?([A-Z]\w+)|Resource=(\w+)|\(get ([\w.-]+)\)"),
+    "server-throttled": regex(r"\(\w+ ([\w.-]+)[ )]"),
+    "unreachable": regex(r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/[^/]+)?/(\w+)"),
+    "discovery": regex(r"group \"?([\w-]+\.[\w.-]+)|([\w-]+\.[\w.-]+)/v\d\w*:"),
+    "provider-throttled": regex(r'operationGroup\W+(\w+)|for operation "?([\w.]+)'),
 }
-_PROVIDERS_OWN = re.compile(
-    r"(?i)node ?(?:pool|group)|instance|cloud|authenticate|unauthorized|token"
-)
-_PROVIDER_ID = re.compile(r"(?i)wrong id: expected format|provider ?id|unable to find node \S+ in")
-_OBJECT = re.compile(r'([a-z][\w.]+) "([^"]+)"')
+_PROVIDERS_OWN = regex(r"(?i)node ?(?:pool|group)|instance|cloud|authenticate|unauthorized|token")
+_PROVIDER_ID = regex(r"(?i)wrong id: expected format|provider ?id|unable to find node \S+ in")
+_OBJECT = regex(r'([a-z][\w.]+) "([^"]+)"')
 
 
 def read_fault(error: str) -> Fault:

@@ -2,10 +2,12 @@
 
 import re
 
+from profiler.parsing.patterns import regex
+
 _UNITS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _LONGEST = 1e8
-_PART = re.compile(r"(\d{1,12}(?:\.\d+)?)(ns|µs|us|ms|s|m|h)")
-_FRAME = re.compile(r"^([\w./%-]+\.[\w.()*\[\]-]+)\(.*\)$", re.MULTILINE)
+_PART = regex(r"(\d{1,12}(?:\.\d+)?)(ns|µs|us|ms|s|m|h)")
+_FRAME = regex(r"^([\w./%-]+\.[\w.()*\[\]-]+)\(.*\)$", re.MULTILINE)
 
 
 def duration(text: str) -> float:

@@ -1,10 +1,9 @@
 """The line with which a process ends: a panic, a usage error or a fatal error."""
 
-import re
-
 from profiler.model.facts.api import Failed, Fault
 from profiler.model.figures import Evidence
 from profiler.parsing.faults import read_fatal, read_panic
+from profiler.parsing.patterns import regex
 
 # pflag's and the standard library's. They are printed with no header, beside the usage.
 USAGE_ERROR = (
@@ -12,15 +11,15 @@ USAGE_ERROR = (
     r'|flag provided but not defined: |invalid argument "[^\n]{0,500}?" for "-'
     r'|invalid (?:boolean )?value "[^\n]{0,500}?" for (?:flag )?-'
 )
-_USAGE_ERROR = re.compile(USAGE_ERROR)
+_USAGE_ERROR = regex(USAGE_ERROR)
 
-_ABOUT_FLAGS = re.compile(
+_ABOUT_FLAGS = regex(
     r"Failed to (?:parse flags|validate and apply logging|configure logging)"
     r"|Invalid configuration[,.]|Invalid value for --"
 )
 # How a fatal error tells of a bad setting, with the flag to look at where it names none itself.
 _SETTINGS = [
-    (re.compile(words), flag)
+    (regex(words), flag)
     for words, flag in (
         (r"Unknown cloud provider", "--cloud-provider"),
         (r"Expander \S+ (?:not supported|was specified|came after)", "--expander"),
@@ -33,12 +32,12 @@ _SETTINGS = [
         (r"Couldn't open cloud provider configuration", "--cloud-config"),
         (r"Failed to get scheduler config", "--scheduler-config-file"),
         (r"Unknown estimator|Unrecognized estimator", "--estimator"),
-        (_ABOUT_FLAGS, ""),
+        (_ABOUT_FLAGS.pattern, ""),
     )
 ]
-_FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
-_BEFORE_THE_FLAG = re.compile(r'^invalid [a-z ]+".*?" for (?:"-\w, )?')  # a value, and a shorthand
-_STACK = re.compile(r"\n+(?:goroutine \d+|\[signal )")
+_FLAG = regex(r"(?<![\w-])--?[a-zA-Z][\w-]*")
+_BEFORE_THE_FLAG = regex(r'^invalid [a-z ]+".*?" for (?:"-\w, )?')  # a value, and a shorthand
+_STACK = regex(r"\n+(?:goroutine \d+|\[signal )")
 
 
 def last_words(at: Evidence) -> Failed:

@@ -1,12 +1,12 @@
 """A scrape to one fact. Most of the page is buckets and Go's series, so it is filtered first."""
 
 import math
-import re
 from collections import defaultdict
 
 from profiler.model.facts.loop import Sampled, Timer
 from profiler.model.figures import Evidence
 from profiler.model.observations import Scrape
+from profiler.parsing.patterns import regex
 
 # The series that are read, each with the one label that we tell apart. The rest are summed over.
 _LABEL = {
@@ -31,8 +31,8 @@ _LABEL = {
     "process_cpu_seconds_total": "",
     "process_start_time_seconds": "",
 }
-_SAMPLE = re.compile(rf"\n(({'|'.join(_LABEL)})(\{{.*\}})? ([-+\d.eE]+))")
-_VALUE_OF = {label: re.compile(rf'[{{,]{label}="([^"]*)"') for label in _LABEL.values() if label}
+_SAMPLE = regex(rf"\n(({'|'.join(_LABEL)})(\{{.*\}})? ([-+\d.eE]+))")
+_VALUE_OF = {label: regex(rf'[{{,]{label}="([^"]*)"') for label in _LABEL.values() if label}
 
 _Series = dict[str, dict[str, float]]
 

@@ -1,7 +1,5 @@
 """Log records to facts, as one story: the leader's."""
 
-import re
-
 from msgspec.structs import replace
 
 from profiler.model.facts.api import Failed
@@ -15,11 +13,12 @@ from profiler.parsing.catalogue import as_printf, is_routine, look_up_printf, lo
 from profiler.parsing.catalogue.errors import FATAL, failure
 from profiler.parsing.context import LoopContext
 from profiler.parsing.last_words import is_bad_setting, last_words
+from profiler.parsing.patterns import regex
 from profiler.parsing.structured import Structured, read_structured
 from profiler.parsing.vocabulary import Vocabulary
 
 _LONGEST = 8192  # characters of a message that are read and kept
-_AKS_POOL = re.compile(r"\baks-[a-z0-9]+-\d{8}\b")
+_AKS_POOL = regex(r"\baks-[a-z0-9]+-\d{8}\b")
 
 
 class RecordReader:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from profiler.model.credentials import map_texts
 from profiler.model.credentials import without_tokens as without_tokens
+from profiler.parsing.patterns import regex
 
 T = TypeVar("T")
 
@@ -50,20 +51,20 @@ _PATTERNS = {
         rf"(?=[\w.-]{{1,250}}?\.(?:{_DOMAINS})(?![\w/-]|\.\w))({_NAME})",
     ),
 }
-_CERTIFIED = re.compile(r"certificate is valid for ((?:[\w*.-]++, )++not [\w.-]++)")
+_CERTIFIED = regex(r"certificate is valid for ((?:[\w*.-]++, )++not [\w.-]++)")
 _CLUES = [
-    (kind, re.compile(pattern, re.IGNORECASE | re.ASCII))
+    (kind, regex(pattern, re.IGNORECASE | re.ASCII))
     for kind, patterns in _PATTERNS.items()
     for pattern in patterns
 ]
-_NO_SECRET = re.compile(
+_NO_SECRET = regex(
     r"localhost|kubernetes\.default.*|(?:.*\.)?(?:k8s\.io|kubernetes\.io|github\.com)"
     r"|.*\.csi\..*|.*\.(?:log|txt|json|csv|gz|xz)|[\d.]+|ip-\d+(?:-host)?"
 )
 # An escape is matched apart, or its last character would pass for the start of the next word.
 _ESCAPE = r"%[2-7][\dA-Fa-f]|\\[nt]"
-_WORD = re.compile(_ESCAPE + r"|[a-z\d]+(?:[.-][a-z\d]+)*", re.IGNORECASE | re.ASCII)
-_ADDRESS = re.compile(
+_WORD = regex(_ESCAPE + r"|[a-z\d]+(?:[.-][a-z\d]+)*", re.IGNORECASE | re.ASCII)
+_ADDRESS = regex(
     r"(?<![a-z\d])ip-(?P<dashed>\d{1,3}(?:-\d{1,3}){3})(?!\d)(?:(?:\.[a-z\d-]+){1,3}?\.internal)?"
     r"|(?:(?<![\w.])|(?<=\\[nt])|(?<=%[23][A-Fa-f]))(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
     r"|(?:(?<![\w:.])|(?<=[g-z]:)(?!:))(?:[\da-fA-F]{0,4}:){2,7}(?:[\da-fA-F]{1,4}|(?<=::))(?!\w|\.\d)",

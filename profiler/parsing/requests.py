@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 
 from profiler.model.timeline import Request
+from profiler.parsing.patterns import regex
 
-_URL = re.compile(r"(?:(https?://)(?:[^/@]*@)?([^/]*))?(([^?]*)(.*))", re.DOTALL)
-_PATH = re.compile(
+_URL = regex(r"(?:(https?://)(?:[^/@]*@)?([^/]*))?(([^?]*)(.*))", re.DOTALL)
+_PATH = regex(
     r"(.*?/api/v1|.*?/apis/[^/]+/[^/]+)"  # a proxy such as Rancher's puts a prefix before these
     r"(/namespaces/[^/]+(?=/[^/]))?/([^/]+)(?:/([^/]+)(/[^/]+)?)?"
 )

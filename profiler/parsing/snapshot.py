@@ -4,7 +4,6 @@ Each object is dated by its own timestamps, so that it stands rightly among the 
 lines of a log: a pod appears when it was refused or bound, and a Node when it registered.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -12,11 +11,12 @@ from typing import Any
 
 from profiler.model.observations import ObjectEvent
 from profiler.parsing.objects.status import written_at
+from profiler.parsing.patterns import regex
 
 Object = dict[str, Any]
 
 _SCALE_DOWN_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
-_DELETED_POD = re.compile(r"Deleted pod: (\S+)|[Dd]elete Pod (\S+) in StatefulSet")
+_DELETED_POD = regex(r"Deleted pod: (\S+)|[Dd]elete Pod (\S+) in StatefulSet")
 # Within one second: what an Event is about comes before it, and what ends a wait comes after.
 _STATE, _EVENT, _OUTCOME = range(3)
 

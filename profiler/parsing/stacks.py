@@ -1,15 +1,14 @@
 """A goroutine dump to the place where the loop sits."""
 
-import re
-
 from profiler.model.facts.loop import StackSeen, TimeUse
 from profiler.model.figures import Evidence
 from profiler.model.observations import StackDump
 from profiler.parsing import go
+from profiler.parsing.patterns import regex
 
 _LOOP = "core.(*StaticAutoscaler).RunOnce"
-_STATE = re.compile(r"goroutine \d+ \[([^\],]+)")
-_PROVIDER = re.compile(r"/cloudprovider/\w+")
+_STATE = regex(r"goroutine \d+ \[([^\],]+)")
+_PROVIDER = regex(r"/cloudprovider/\w+")
 
 
 def trim(text: str) -> str:

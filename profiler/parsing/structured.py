@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
+from profiler.parsing.patterns import regex
+
 _TEXT = r'(?:[^"\\]++|\\.)*+'
-_MESSAGE = re.compile(rf'"({_TEXT})(?:"|\\?\Z)', re.DOTALL)
+_MESSAGE = regex(rf'"({_TEXT})(?:"|\\?\Z)', re.DOTALL)
 # A value is a string, indented lines between < and >, or JSON. A paste may cut any of them short.
-_FIELD = re.compile(
+_FIELD = regex(
     rf'\s([^\s="]++)=(?:"({_TEXT})"?|<\s(.*?)(?:\s>(?!\S)|\Z)|((?:[^\s"]++|"{_TEXT}"?)*+))',
     re.DOTALL,
 )
-_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[\da-fA-F]{4}|.)")
+_ESCAPE = regex(r"\\(u(?![dD][89a-fA-F])[\da-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.scale_down import UnreadLines
 from profiler.parsing.logs.parser import LogParser
+from profiler.parsing.patterns import regex
 from profiler.parsing.reader import FactReader
 
-_IN_USE = re.compile(
+_IN_USE = regex(
     r"Node (?:([^\s\"]++) (?:unremovable: |is not suitable for removal - )"
     r"|unremovable: .*?\bnode\\?\"?(?:=|:|:\{\\?\"name\\?\":)\\?\"([^\"\\]+))"
 )

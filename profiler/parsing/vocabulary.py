@@ -1,11 +1,11 @@
 """Notices when the loop speaks in words that the catalogue lacks."""
 
-import re
 from itertools import islice
 
 from profiler.model.unread import Unread
+from profiler.parsing.patterns import regex
 
-_WORD = re.compile(r"(?<!\S)[A-Za-z]+\b(?![-./])")  # and not a name or a number
+_WORD = regex(r"(?<!\S)[A-Za-z]+\b(?![-./])")  # and not a name or a number
 _OPENING_WORDS = 3
 _OPENING_LETTERS = 6  # tell known wordings apart well enough, and cost nothing to find
 _NEAR = 1.0  # a line so soon after one of the loop's is taken for the loop's

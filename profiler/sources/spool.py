@@ -21,7 +21,6 @@ _IN_MEMORY = 48 * 2**20  # bytes; a log that takes less needs no writable folder
 _RECORD = 64  # bytes that one takes in the file, beside its texts
 _TEXTS = attrgetter("message"), attrgetter("unread")
 _TIME = attrgetter("time")
-_WRITER = attrgetter("replica", "file")
 _DECODER = msgpack.Decoder(list[LogRecord])
 
 
@@ -46,7 +45,7 @@ class Spool:
         batches = []
         records = iter(records)
         while batch := sorted(islice(records, _BATCH), key=_TIME):
-            self.writers |= {replica or file or "" for replica, file in set(map(_WRITER, batch))}
+            self.writers |= {record.replica or record.file or "" for record in batch}
             if self._end < _IN_MEMORY:
                 self._held[self._end] = batch
                 texts = sum(sum(map(len, map(text, batch))) for text in _TEXTS)

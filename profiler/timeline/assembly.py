@@ -207,6 +207,7 @@ def _iteration(
 
 
 def _marks(lines: Sequence[Fact]) -> phases.Marks:
-    first = {line.stage: line.at.time for line in reversed(lines)}
-    last = {line.stage: line.at.time for line in lines}
-    return {stage: (first[stage], last[stage]) for stage in last if stage and stage > Stage.ANY}
+    first = {line.stage: line for line in reversed(lines)}
+    last = {line.stage: line for line in lines}
+    stages = (stage for stage in last if stage and stage > Stage.ANY)
+    return {stage: (first[stage].at.time, last[stage].at.time) for stage in stages}

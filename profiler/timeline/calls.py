@@ -1,5 +1,6 @@
 """One call for each request on the wire, from its wait, its log line and the tap's record of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import filterfalse
 from operator import attrgetter
@@ -60,13 +61,13 @@ def gather(
 ) -> list[Call]:
     """In the order sent. A call is the loop's if it is of its kind and sent `during` its run."""
     sightings: list[_Sighting] = []
-    by_url: dict[str, list[_Sighting]] = {}
+    by_url: dict[str, list[_Sighting]] = defaultdict(list)
     for fact in facts:
         if isinstance(fact, _CALL_FACTS):
             # The log has a watch as it opens, and the tap only minutes later, as it closes.
             if log_shows_calls and type(fact) is Tapped and fact.request.verb == "watch":
                 continue
-            same_url = by_url.setdefault(fact.request.url, [])
+            same_url = by_url[fact.request.url]
             if new := _merge(fact, same_url[-8:]):
                 same_url.append(new)
                 sightings.append(new)

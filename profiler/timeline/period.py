@@ -1,5 +1,6 @@
 """What a rule is given: one iteration or a time with none, and all that was known then."""
 
+from collections import defaultdict
 from collections.abc import Iterable, KeysView
 from typing import Literal, TypeVar
 
@@ -24,9 +25,9 @@ class Facts:
     __slots__ = ("_by_kind",)
 
     def __init__(self, facts: Iterable[Fact]) -> None:
-        by_kind: dict[type[Fact], list[Fact]] = {}
+        by_kind: dict[type[Fact], list[Fact]] = defaultdict(list)
         for fact in facts:
-            by_kind.setdefault(type(fact), []).append(fact)
+            by_kind[type(fact)].append(fact)
         self._by_kind = {kind: tuple(own) for kind, own in by_kind.items()}
 
     def __contains__(self, kind: type[Fact]) -> bool:

@@ -145,7 +145,7 @@ class IterationSplitter:
         time, running = call.at.time, self.running
         if running and running.wrote_status is None:
             self.last_sign = time
-        if type(call) is Waited and not self._logs_starts and not self.scrapes.is_alive(time):
+        if not self._logs_starts and type(call) is Waited and not self.scrapes.is_alive(time):
             # At --v=3, an iteration's waits can be its first lines. A start-up makes such calls
             # too, but the first iteration comes only after a sleep.
             slept = not self.facts or time - self.facts[-1].at.time > _USUAL_SLEEP

@@ -2,12 +2,19 @@
 
 import time
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profiler.model.facts.scale_down import UnreadLines
+from profiler.model.figures import Evidence
+from profiler.parsing.logs import fast, saved
 from profiler.parsing.logs.clock import Clock
 from profiler.parsing.logs.parser import LogParser
 from profiler.parsing.logs.saved import SavedLog
+from profiler.parsing.logs.unwrap import Unwrapper
+from profiler.parsing.unread import nodes_in_use
+from tests.logs import forms, structured
 from tests.support.data import log_of
 from tests.support.replay import run_core
 
@@ -42,15 +49,15 @@ def verdicts(records):
 
 
 def skipped_with_the_same_verdicts(lines):
-    """How many lines the fast path left out. It begins only after the first blocks of a log."""
+    """How many lines the fast path left out."""
     now, opening = time.time(), [f"{lines[0].partition(']')[0]}] Caches populated"] * 1001
     blocks = ["".join(f"{line}\n" for line in block) for block in (opening[:1], opening[1:], lines)]
-    fast = list(SavedLog("ca.log", Clock(now=now), now=now).records(blocks))
+    quick = list(SavedLog("ca.log", Clock(now=now), now=now).records(blocks))
     parser = LogParser(now=now, file="ca.log")
     plain = [*parser.feed(opening + lines), *parser.flush()]
 
-    assert verdicts(fast) == verdicts(plain)
-    return len(plain) - len(fast)
+    assert verdicts(quick) == verdicts(plain)
+    return len(plain) - len(quick)
 
 
 def test_on_a_real_log_it_skips_most_lines():
@@ -76,3 +83,61 @@ def test_on_any_piece_of_a_real_log(first, count):
     lines = log_of("throttled-soft-taints").splitlines()
 
     skipped_with_the_same_verdicts(lines[first % (len(lines) - count) :][:count])
+
+
+def as_csv(lines):
+    return forms.insights(forms.lines_of("\n".join(lines))[::-1])
+
+
+def as_json(lines):
+    return "".join(structured.as_json(*each) for each in records_of(lines))
+
+
+def as_text(lines):
+    return "".join(structured.as_text(*each) for each in records_of(lines))
+
+
+def records_of(lines):
+    return structured.as_records(forms.lines_of("\n".join(lines)))
+
+
+@pytest.mark.parametrize("write", [as_csv, as_json, as_text])
+def test_in_other_forms_too(write, monkeypatch):
+    log, now = log_of("throttled-soft-taints").splitlines(), time.time()
+    lines = write(log).splitlines(keepends=True)
+    blocks = ["".join(lines[first : first + 100]) for first in range(0, len(lines), 100)]
+
+    def read():
+        records = SavedLog("ca.log", Clock(now=now), now=now).records(blocks)
+        return sorted(records, key=lambda record: record.time)
+
+    monkeypatch.setattr(saved, "_SAMPLE", 20)
+    quickly = read()
+    monkeypatch.setattr(fast, "is_plain", lambda block: False)
+    monkeypatch.setattr(fast, "spare_chatter", lambda lines: [False] * len(lines))
+    plainly = read()
+
+    assert len(quickly) < len(plainly)
+    assert verdicts(quickly) == verdicts(plainly)
+
+
+def test_another_pods_lines_are_not_taken_for_spare():
+    line = "[pod/{}/ca] I0612 14:00:00.00000{} 1 a.go:1] node n-{} may be removed\n"
+    lines = [line.format("ca-blue" if n < 3 else "ca-green", n, n) for n in range(6)]
+    places = zip(range(6), lines, fast.spare_chatter(lines), strict=True)
+
+    read = [entry.replica for entry in fast.read_wrapped(places, Unwrapper().line)]
+
+    assert read == ["ca-blue", "ca-green", "ca-green"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Node n-1 unremovable: cpu requested (90% of allocatable) is above the scale-down",
+        '"Node unremovable: resource utilization is above" iterationId="a-1" node="n-1"',
+        '{"msg":"Node unremovable: resource utilization is above","node":{"name":"n-1"},"v":4}',
+    ],
+)
+def test_a_node_in_use_is_counted_from_lines_that_were_set_aside(line):
+    assert nodes_in_use([UnreadLines(Evidence("log", 1.0, ""), line)]) == ["n-1"]

@@ -126,7 +126,7 @@ def test_stdin_is_read_and_progress_rises_to_one(monkeypatch):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
         (f"---\ninsertId: a\ntextPayload: '{klog(0)}  folded'\n", "--format=json"),
         (b"PK\x03\x04\x14\0", "zip"),
-        (lzma.compress(klog(0).encode())[:-30], "truncated"),
+        (lzma.compress(klog(0).encode())[:40], "truncated"),
         (b"\x1f\x8b\x08\0 this is not deflate at all", "unpacked"),
         (klog(0) + "x" * (4 * 2**20 + 1), "4 MiB"),
         ('Time,Message\n1,"' + ("x" * 2**20 + "\n") * 5, "4 MiB"),

@@ -106,3 +106,13 @@ def test_a_guess_at_the_order_of_day_and_month_is_stated(read):
 
     assert log.times == ["2024-03-04 14:00:05"]
     assert any("month first" in note for note in log.tally.notes)
+
+
+@pytest.mark.parametrize("start", ["Starting main loop", '"Starting main loop" iterationId="a-{}"'])
+def test_a_clock_step_is_noted_in_either_form_of_the_log(start, cli, tmp_path):
+    seconds = [*range(0, 200, 10), *range(105, 300, 10)]
+    (log := tmp_path / "ca.log").write_text(
+        "".join(klog(second, start.format(turn)) for turn, second in enumerate(seconds))
+    )
+
+    assert "the clock steps back" in cli("explain", log, "--json").out

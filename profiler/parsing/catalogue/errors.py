@@ -8,14 +8,15 @@ from profiler.model.facts.loop import Fact, OtherLine, Stage
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.wording import Wording, rows
 from profiler.parsing.faults import read_fault
+from profiler.parsing.patterns import regex
 
-_STRUCTURED = re.compile(r'\berr="((?:[^"\\]|\\.)*)"')
-_GROUP = re.compile(
+_STRUCTURED = regex(r'\berr="((?:[^"\\]|\\.)*)"')
+_GROUP = regex(
     r"(?:failed to decrease|No node info for:) ([^\s:]+)|(?:for|in) (?:node )?group \"?([^\s:,\"]+)"
 )
 
 # JSON logging writes a fatal line as it does any information, so these are known by their words.
-FATAL = re.compile(
+FATAL = regex(
     r"lost master|Failed to (?:get nodes from apiserver|build config|start metrics|get servers for)"
     r"|Failed to (?:create|build|initialize) (?:autoscaler|[\w ]{1,40}(?:[Mm]anager|[Pp]rovider))"
     r"|Failed to generate AWS EC2 Instance Types|Unknown cloud provider"

@@ -15,8 +15,9 @@ from profiler.model.facts.scaling import (
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.wording import rows
 from profiler.parsing.faults import read_fault
+from profiler.parsing.patterns import regex
 
-PLAN = re.compile(r"\{(\S+) (\d{1,9})->\d+ \(max")
+PLAN = regex(r"\{(\S+) (\d{1,9})->\d+ \(max")
 
 _OBSTACLES: dict[str, Obstacle] = {
     "in backoff": "backoff",
@@ -29,10 +30,10 @@ _OBSTACLES: dict[str, Obstacle] = {
     "all-or-nothing": "limit",
     "expansion options filtered out": "expander",
 }
-_RESIZED = re.compile(r"setting group (\S+) size to (\d{1,9})(?: instead of (\d{1,9}))?")
-_FAILED = re.compile(r"Failed adding (\d{1,9}) nodes to group (\S+) due to (.*)")
-_REFUSED = re.compile(r"Scale-up failed for group (\S+): (.*)", re.DOTALL)
-_TIMED_OUT = re.compile(r"Nodes added to group (\S+) failed to register")
+_RESIZED = regex(r"setting group (\S+) size to (\d{1,9})(?: instead of (\d{1,9}))?")
+_FAILED = regex(r"Failed adding (\d{1,9}) nodes to group (\S+) due to (.*)")
+_REFUSED = regex(r"Scale-up failed for group (\S+): (.*)", re.DOTALL)
+_TIMED_OUT = regex(r"Nodes added to group (\S+) failed to register")
 
 
 def pod_event(at: Evidence, pod: str, reason: str, message: str, sent: float) -> Fact | None:

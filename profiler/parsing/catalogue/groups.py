@@ -8,10 +8,11 @@ from profiler.model.facts import groups
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.wording import rows
+from profiler.parsing.patterns import regex
 
-_TAINT_KEY = re.compile(r'(?i)key"?:"?([^",\s]+)')
+_TAINT_KEY = regex(r'(?i)key"?:"?([^",\s]+)')
 # To 1.34 the whole activity is printed. From then on its description has the reason at its end.
-_ACTIVITY = re.compile(r'StatusMessage: "((?:[^"\\]|\\.)*)|Status Reason: (.*)', re.DOTALL)
+_ACTIVITY = regex(r'StatusMessage: "((?:[^"\\]|\\.)*)|Status Reason: (.*)', re.DOTALL)
 
 
 def _untolerated(at: Evidence, node: str, pod: str, taint: str, stage: Stage | None) -> Fact:

@@ -17,11 +17,12 @@ from profiler.model.facts.scale_down import (
 from profiler.model.figures import Evidence
 from profiler.parsing.catalogue.errors import failure
 from profiler.parsing.catalogue.wording import Wording, rows
+from profiler.parsing.patterns import regex
 
-AT_MINIMUM = re.compile(r"(?i)min(?:imum)? ?size")
-_CLOUD_REFUSED = re.compile(r"failed to delete (?:nodes from group (\S+):|(?!empty node )\S+:)")
-_BEGUN = re.compile(r'removing (?:empty )?node "?([^\s,"]+)(?:.*pods to reschedule: (\S*))?')
-_ACCEPTED = re.compile(r"node (\S+) removed")
+AT_MINIMUM = regex(r"(?i)min(?:imum)? ?size")
+_CLOUD_REFUSED = regex(r"failed to delete (?:nodes from group (\S+):|(?!empty node )\S+:)")
+_BEGUN = regex(r'removing (?:empty )?node "?([^\s,"]+)(?:.*pods to reschedule: (\S*))?')
+_ACCEPTED = regex(r"node (\S+) removed")
 
 
 def removal_event(at: Evidence, kind: str, name: str, reason: str, message: str) -> Fact | None:

@@ -11,8 +11,9 @@ from profiler.model.facts.scale_down import Blocker, CooldownCause, NodeKept, Sk
 from profiler.model.figures import Evidence
 from profiler.parsing import go
 from profiler.parsing.catalogue.wording import Wording, rows
+from profiler.parsing.patterns import regex
 
-_BLOCKING_POD = re.compile(
+_BLOCKING_POD = regex(
     r"(?:present: |budget to move |(?:controller|job|set|place) for )([^\s,]*[^\s,:])"
     r"|(\S+) is not replicated"
 )
@@ -27,11 +28,11 @@ _BLOCKERS: dict[str, Blocker] = {
     "is not present": "controller-gone",
 }
 _TIME = r"(\d{4}-\d\d-\d\d[ T][\d:.]+) ?([-+][\d:]{4,5}|Z)"
-_COOLING = re.compile(r"(?:InCooldown|unneededOnly)=true")
+_COOLING = regex(r"(?:InCooldown|unneededOnly)=true")
 _COOLDOWN_STARTS: dict[CooldownCause, re.Pattern[str]] = {
-    "scale-up": re.compile(rf'lastScaleUpTime="?{_TIME}'),
-    "scale-down": re.compile(rf'lastScaleDownDeleteTime="?{_TIME}'),
-    "failure": re.compile(rf'lastScaleDownFailTime="?{_TIME}'),
+    "scale-up": regex(rf'lastScaleUpTime="?{_TIME}'),
+    "scale-down": regex(rf'lastScaleDownDeleteTime="?{_TIME}'),
+    "failure": regex(rf'lastScaleDownFailTime="?{_TIME}'),
 }
 _GROUP_EVENTS: dict[str, CooldownCause] = {"scaled up": "scale-up", "scaled down": "scale-down"}
 

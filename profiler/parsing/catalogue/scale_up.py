@@ -18,15 +18,16 @@ from profiler.parsing import go
 from profiler.parsing.catalogue.events import PLAN
 from profiler.parsing.catalogue.groups import GROUPS
 from profiler.parsing.catalogue.wording import Wording, rows
+from profiler.parsing.patterns import regex
 
-_UPCOMING = re.compile(
+_UPCOMING = regex(
     r"template-node-for-(.+?)(?:-\d{9,}(?:-(?:upcoming-)?\d+)?|-\d+-upcoming-\d+|-\d+)?$"
 )
-_IGNORED = re.compile(r", (\d{1,9}) ignored")
-_NOMINATED = re.compile(r", (\d{1,9}) with nominated")
-_BACKOFF_STRUCT = re.compile(r"^\{true \{(?:(\S+) (?=\1 ))?|\}\}$")  # and a class that is its code
-_PREDICATE_NOISE = re.compile(r"; predicateName=.*|; debugInfo=.*", re.DOTALL)
-_PREDICATE_REASONS = re.compile(r"predicateReasons=\[(.*?)\]|predicate mismatch, reason: (.*)")
+_IGNORED = regex(r", (\d{1,9}) ignored")
+_NOMINATED = regex(r", (\d{1,9}) with nominated")
+_BACKOFF_STRUCT = regex(r"^\{true \{(?:(\S+) (?=\1 ))?|\}\}$")  # and a class that is its code
+_PREDICATE_NOISE = regex(r"; predicateName=.*|; debugInfo=.*", re.DOTALL)
+_PREDICATE_REASONS = regex(r"predicateReasons=\[(.*?)\]|predicate mismatch, reason: (.*)")
 
 
 def _timer(at: Evidence, interval: str, stage: Stage) -> LoopTriggered:

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from profiler.model.facts.loop import Fact, Stage
+from profiler.parsing.patterns import regex
 
-_VERB = re.compile(r"(%[svqd_*])")
+_VERB = regex(r"(%[svqd_*])")
 _INNER = {
     "%s": r"(\S+?)",
     "%v": r"(.*?)",

@@ -9,29 +9,28 @@ from textwrap import dedent
 from profiler.parsing.kubectl import describe, documents, table
 from profiler.parsing.kubectl.printout import Printout
 from profiler.parsing.objects import status
+from profiler.parsing.patterns import regex
 
-_JSON = re.compile(
+_JSON = regex(
     r'\s*(?:\[\s*)?\{\s*"(?:apiVersion|kind)": ?"'
     r"|\s*[\[{](?s:.{0,4000}?)(?:cluster-autoscaler-visibility"
     r'|"(?:noDecisionStatus|resultInfo|decideTime|autoscaledNodesCount)":)'
 )
-_YAML = re.compile(
+_YAML = regex(
     r"(?:apiVersion|kind): \S+\n"
     r"|(?:insertId: .*\n)?jsonPayload:\n  (?:noDecisionStatus|decision|resultInfo|status):"
 )
-_YAML_KEY = re.compile(r"([a-z]\w*):(?: |$)")
-_DESCRIPTION = re.compile(r"Name: +\S+ *\n(?:Namespace|Roles|Labels|Priority):|Events: *\n")
-_STATUS = re.compile(
+_YAML_KEY = regex(r"([a-z]\w*):(?: |$)")
+_DESCRIPTION = regex(r"Name: +\S+ *\n(?:Namespace|Roles|Labels|Priority):|Events: *\n")
+_STATUS = regex(
     r" *(?:Cluster-autoscaler status at |Cluster-wide:|autoscalerStatus: |clusterWide:"
     r"|time: .*\n *autoscalerStatus: )"
 )
-_STATUS_KEY = re.compile(
-    r"Cluster-wide:|NodeGroups:|(time|autoscalerStatus|clusterWide|nodeGroups):"
-)
-_SAMPLE = re.compile(r"(?:cluster_autoscaler|rest_client|process)_\w+(?:\{.*\})? [-+\d]")
-_METRICS = re.compile(r"# (?:HELP|TYPE) \w+ |cluster_autoscaler_\w+(?:\{.*\})? [-+\d]")
-_HEADING = re.compile(r"(?:NAMESPACE +)?LAST SEEN +TYPE +REASON ")
-_DESCRIBED = re.compile(r"$|\s|[A-Z][\w -]*:(?: |$)|[a-z]\w*:(?: |$)|- |[=-]{4}|(Binary)?Data$")
+_STATUS_KEY = regex(r"Cluster-wide:|NodeGroups:|(time|autoscalerStatus|clusterWide|nodeGroups):")
+_SAMPLE = regex(r"(?:cluster_autoscaler|rest_client|process)_\w+(?:\{.*\})? [-+\d]")
+_METRICS = regex(r"# (?:HELP|TYPE) \w+ |cluster_autoscaler_\w+(?:\{.*\})? [-+\d]")
+_HEADING = regex(r"(?:NAMESPACE +)?LAST SEEN +TYPE +REASON ")
+_DESCRIBED = regex(r"$|\s|[A-Z][\w -]*:(?: |$)|[a-z]\w*:(?: |$)|- |[=-]{4}|(Binary)?Data$")
 _OPENINGS = (_JSON, _YAML, _DESCRIPTION, _STATUS, _METRICS, _HEADING, table.ROW, describe.EVENT_ROW)
 _FIRST_LINES = 200  # in which a printout must begin, so that a long log is never read whole
 

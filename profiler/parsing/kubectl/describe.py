@@ -17,20 +17,21 @@ from profiler.parsing.kubectl.printout import (
 )
 from profiler.parsing.objects.placement import DESCRIBED
 from profiler.parsing.objects.status import DEFAULT_NAME
+from profiler.parsing.patterns import regex
 
-EVENT_ROW = re.compile(
+EVENT_ROW = regex(
     rf" *(?P<type>Normal|Warning) +(?P<reason>\w+) +{LAST_SEEN} +"
     r"(?P<source>[^\s,]+)(?:, \S+)? +(?P<message>.*)"
 )
-_FIELD = re.compile(r"([^\s:][^:]*):(?: +(.*))?")
-_TOLERATION = re.compile(
+_FIELD = regex(r"([^\s:][^:]*):(?: +(.*))?")
+_TOLERATION = regex(
     r"(?P<key>[^\s=:]*)(?:=(?P<value>[^\s:]*))?(?::(?P<effect>\w+))?(?: |$)(?P<exists>op=Exists)?"
 )
-_TAINT = re.compile(r"(?P<key>[^\s=:]+)(?:=(?P<value>[^\s:]*))?:(?P<effect>\w+)")
+_TAINT = regex(r"(?P<key>[^\s=:]+)(?:=(?P<value>[^\s:]*))?:(?P<effect>\w+)")
 _DATE = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [-+]\d{4}"
-_CONDITION = re.compile(rf"(\S+) +(True|False|Unknown)(?: +{_DATE} +({_DATE}) *(\S*) *(.*))?")
-_STATUS = re.compile(r"^status:\n----\n(.*?)(?=^BinaryData$|^Events:|\Z)", re.MULTILINE | re.DOTALL)
-_SELECTOR = re.compile(r"(!?)([^\s,=!()]+)(?:(!?=)([^,]*)| (in|notin) \(([^)]*)\))?")
+_CONDITION = regex(rf"(\S+) +(True|False|Unknown)(?: +{_DATE} +({_DATE}) *(\S*) *(.*))?")
+_STATUS = regex(r"^status:\n----\n(.*?)(?=^BinaryData$|^Events:|\Z)", re.MULTILINE | re.DOTALL)
+_SELECTOR = regex(r"(!?)([^\s,=!()]+)(?:(!?=)([^,]*)| (in|notin) \(([^)]*)\))?")
 _VOLUMES: dict[str, Object] = {
     "EmptyDir": {"emptyDir": {}},
     "HostPath": {"hostPath": {}},

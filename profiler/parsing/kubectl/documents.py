@@ -1,7 +1,6 @@
 """`kubectl get -o json` and `-o yaml`, and `gcloud logging read` in the same two formats."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,9 +9,10 @@ import msgspec
 from profiler.model.errors import BadInput
 from profiler.parsing.kubectl.printout import Object
 from profiler.parsing.logs.limits import MAX_DEPTH
+from profiler.parsing.patterns import regex
 
 _MAX_YAML = 64 * 2**20  # its parser takes a second for every few MiB, and 40 times the memory
-_TOO_DEEP = re.compile(rf"(?:[\[{{]\s*+|- ){{{MAX_DEPTH}}}")
+_TOO_DEEP = regex(rf"(?:[\[{{]\s*+|- ){{{MAX_DEPTH}}}")
 # What events.k8s.io/v1 calls the fields of a core Event.
 _CORE_NAMES = {
     "regarding": "involvedObject",

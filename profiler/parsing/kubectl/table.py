@@ -1,7 +1,5 @@
 """The table of `kubectl get events` and `kubectl events`, with or without its heading."""
 
-import re
-
 from profiler.parsing.kubectl.printout import (
     AGE,
     LAST_SEEN,
@@ -9,19 +7,20 @@ from profiler.parsing.kubectl.printout import (
     AgedEvent,
     aged_event,
 )
+from profiler.parsing.patterns import regex
 
 _START = (
     rf" *(?:(?P<namespace>[a-z0-9-]+) +)??{LAST_SEEN} +(?P<type>Normal|Warning) +(?P<reason>\w+) +"
     r"(?P<kind>[A-Za-z.]+)/(?P<name>\S+) +"
 )
-ROW = re.compile(rf"{_START}(?P<message>.*)")
+ROW = regex(rf"{_START}(?P<message>.*)")
 # `-o wide` adds SUBOBJECT and SOURCE before the message, and FIRST SEEN, COUNT and NAME after it.
-_WIDE_ROW = re.compile(
+_WIDE_ROW = regex(
     rf"{_START}(?:spec\.\S+ +)?(?P<source>[^\s,]+)(?:, \S+)?  +(?P<message>.*\S)  +{AGE} +\d+ +\S+"
 )
 _KINDS = {"pod": "Pod", "node": "Node", "configmap": "ConfigMap"}
 # The narrow table has no column for the source. No other component gives these reasons.
-_AUTOSCALERS = re.compile(
+_AUTOSCALERS = regex(
     r"(Triggered|NotTrigger)ScaleUp|ScaledUpGroup|ScaleUp(Failed|TimedOut)"
     r"|FailedTo(ScaleUpGroup|RevertScaleUp)|MaxNodesTotalReached|ClusterUnhealthy"
     r"|DeleteUnregistered(Failed)?|ScaleDown(Empty|Failed)?|ClusterAutoscalerCleanup"

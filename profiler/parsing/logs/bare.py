@@ -1,7 +1,5 @@
 """Logs of which only the messages were kept. A time or a known wording marks each."""
 
-import re
-
 from msgspec.structs import replace
 
 from profiler.model.figures import Evidence
@@ -11,11 +9,10 @@ from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.loose import Loose, kind_of
 from profiler.parsing.logs.prefixes import replica_in
 from profiler.parsing.logs.stamps import STAMP
+from profiler.parsing.patterns import regex
 
-_BEFORE = re.compile(r"(?:\[[^\]]*\] |[|\[> ])*+")
-_AFTER = re.compile(
-    r"\]?(?: std(?:out|err) F| \[[^\]]*\]|\s+[|-](?= )|\s+(?:INFO|WARN\w*|ERROR)\b)*\s?"
-)
+_BEFORE = regex(r"(?:\[[^\]]*\] |[|\[> ])*+")
+_AFTER = regex(r"\]?(?: std(?:out|err) F| \[[^\]]*\]|\s+[|-](?= )|\s+(?:INFO|WARN\w*|ERROR)\b)*\s?")
 
 
 def lack_headers(entries: list[Entry]) -> bool:

@@ -1,16 +1,16 @@
 """JSON that spans lines, and so can be decoded only when all of it has come."""
 
 import json
-import re
 
 from profiler.parsing.logs import nesting
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.limits import MAX_LINE
 from profiler.parsing.logs.unwrap import Unwrapper
+from profiler.parsing.patterns import regex
 
-_OPENING = re.compile(r'\s*+(?:[\[{]\s*+)++(?:"|$)')
-_BONES = re.compile(r"(?:[\s\[\]{},:\d.eE+-]++|true|false|null)*+")
-_VERBATIM = re.compile(r'[A-Za-z\d :.,{}"_-]{4,60}')  # encoders agree on how to write these
+_OPENING = regex(r'\s*+(?:[\[{]\s*+)++(?:"|$)')
+_BONES = regex(r"(?:[\s\[\]{},:\d.eE+-]++|true|false|null)*+")
+_VERBATIM = regex(r'[A-Za-z\d :.,{}"_-]{4,60}')  # encoders agree on how to write these
 
 
 class Documents:
@@ -21,7 +21,7 @@ class Documents:
         self._unwrapper = unwrapper
         self._lines: list[str] = []
         self._first = self._depth = self._gathered = 0
-        self._line_by_line = False
+        self.is_line_by_line = False
 
     @property
     def is_open(self) -> bool:
@@ -34,7 +34,7 @@ class Documents:
 
     def line(self, number: int, text: str) -> list[Entry]:
         # In a log that is read line by line, such JSON is a cloud's answer within a message.
-        if not self._lines and (self._line_by_line or not _OPENING.match(text)):
+        if not self._lines and (self.is_line_by_line or not _OPENING.match(text)):
             return self._alone(number, text)
         bones = nesting.skeleton(text)
         if not _BONES.fullmatch(bones):
@@ -78,7 +78,7 @@ class Documents:
     def _alone(self, number: int, text: str) -> list[Entry]:
         entries = self._unwrapper.line(number, text)
         if entries and entries[0].level:
-            self._line_by_line = True
+            self.is_line_by_line = True
         return entries
 
     def _within(self, value: object, text: str, number: int) -> list[Entry]:

@@ -11,6 +11,7 @@ from profiler.model.observations import Level
 from profiler.parsing.logs import klog
 from profiler.parsing.logs.prefixes import replica_in
 from profiler.parsing.logs.stamps import STAMP
+from profiler.parsing.patterns import regex
 
 Role = Literal["message", "time", "pod", "stream", "level", "source", "fragment"]
 
@@ -25,8 +26,8 @@ _ROLES: dict[Role, str] = {
     "fragment": r"p|logtag",
 }
 _LEVELS: dict[str, Level] = {"I": "I", "D": "I", "N": "I", "W": "W", "E": "E", "F": "F", "C": "F"}
-_SOURCE = re.compile(r"[\w./@-]+\.go(:\d+)?|\d+")
-_JSON_RECORD = re.compile(r'"(?:msg|log)\\*": ?\\*"')
+_SOURCE = regex(r"[\w./@-]+\.go(:\d+)?|\d+")
+_JSON_RECORD = regex(r'"(?:msg|log)\\*": ?\\*"')
 
 
 class Cell(Struct, gc=False):

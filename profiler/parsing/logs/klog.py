@@ -9,19 +9,20 @@ import msgspec
 
 from profiler.model.observations import Level
 from profiler.parsing.last_words import USAGE_ERROR
+from profiler.parsing.patterns import regex
 
 SECOND = r"\d{4} \d\d:\d\d:\d\d"
 _SOURCE = r"[^\s:\]]{1,200}+:\d{1,7}\\?\]"
 
 # A paste may lose the first letter, and some viewers drop the process id.
-HEADER = re.compile(rf"([IWEF]?)({SECOND})(\.\d{{1,9}})?\s++(?:\d++\s++)?{_SOURCE} ?", re.ASCII)
+HEADER = regex(rf"([IWEF]?)({SECOND})(\.\d{{1,9}})?\s++(?:\d++\s++)?{_SOURCE} ?", re.ASCII)
 # The end of a header whose start, and so its time, was cut off.
-HEADER_END = re.compile(r"(?:^|(?<=\s))(?:[\d:.]{1,20}+ ++){0,3}[\w/-]{1,80}+\.go:\d{1,7}\] ")
+HEADER_END = regex(r"(?:^|(?<=\s))(?:[\d:.]{1,20}+ ++){0,3}[\w/-]{1,80}+\.go:\d{1,7}\] ")
 # A panic or a usage error, which Go prints with no header and so with no time.
-PANIC = re.compile(rf"(?:^|(?<=[ |:\]])|(?<=\S\t))(?:panic: |fatal error: |{USAGE_ERROR})")
-STACK = re.compile(r"(?<=\s)goroutine \d+ \[running\]:")
+PANIC = regex(rf"(?:^|(?<=[ |:\]])|(?<=\S\t))(?:panic: |fatal error: |{USAGE_ERROR})")
+STACK = regex(r"(?<=\s)goroutine \d+ \[running\]:")
 
-_SOUNDS_WRONG = re.compile(r"\"?(?:Failed|Error|Unable|Couldn't|Could not|error )")
+_SOUNDS_WRONG = regex(r"\"?(?:Failed|Error|Unable|Couldn't|Could not|error )")
 _OWN_KEYS = frozenset({"ts", "caller", "v", "logger", "msg"})
 # Log shippers merge these into the record.
 _SHIPPER_KEYS = frozenset({"kubernetes", "docker", "stream", "time", "@timestamp", "_p", "logtag"})

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from profiler.model.observations import Level
 from profiler.parsing.logs.stamps import ANY_STAMP
+from profiler.parsing.patterns import regex
 
 
 class Loose(Enum):
@@ -17,26 +18,24 @@ class Loose(Enum):
 
 _DOTS = r"(?:\.{2,}+|…++|⋮|(?:\. ){2,}+\.?)"
 _OMISSION = r"\b(?:snip(?:ped)?|truncated|omitted|skipp(?:ed|ing)|cut|trimmed|repeat(?:s|ed)?)\b"
-_CUT = re.compile(
+_CUT = regex(
     rf"[\[(<]? ?{_DOTS} ?[\])>]?|\.|--|{_DOTS}.*{_DOTS}"
     rf"|(?:[\[(<*#~=-]|{_DOTS}).*(?:{_OMISSION}|\blines\b).*|{_OMISSION}",
     re.IGNORECASE,
 )
-_MACHINE = re.compile(
+_MACHINE = regex(
     r"\t| {2,}\S| >|[{}\])]|\[(?:signal|recovered|originating)|caused by: |status code: |Trace\["
     r"|goroutine \d|created by |runtime stack:|exit status \d|-{20}|RESPONSE \d|ERROR CODE: "
     r"|(?:GET|PUT|POST|PATCH|DELETE) http|[\w./%-]++(?:\(\*?\w+\)[\w.]++)?\(.*\)$|\S+\.go:\d+"
 )
-_MARKUP = re.compile(
+_MARKUP = regex(
     r"\s*(?:```|~~~|</?(?:details|summary|pre|code|p|br)\b|#{1,6} |[$%\u276f➜] |PS \S+>"
     r"|\S+@\S+.*[$#] |kubectl |\^C|-+ ?\|[-| ]*$|-{3,19}$|==> )"
 )
-_SENTENCE = re.compile(r"[A-Za-z][a-z']*,?(?: [\w'`/.-]+[,.!?]?)*[:.!?]?")
-_FIRST_PERSON = re.compile(r"(?:^| )(?:I|[Ww]e|[Mm]y|[Oo]ur)[ '][a-z]")
-_VIEWER = re.compile(
-    r"[+-] \S+ (?:\S+ )?\u203a |Stream closed |unexpected EOF$|Log file created at: "
-)
-_MAY_GO_ON = re.compile(r"[:<{\[(,]$|\b(?:[Ee]rr|[Ff]ail)")
+_SENTENCE = regex(r"[A-Za-z][a-z']*,?(?: [\w'`/.-]+[,.!?]?)*[:.!?]?")
+_FIRST_PERSON = regex(r"(?:^| )(?:I|[Ww]e|[Mm]y|[Oo]ur)[ '][a-z]")
+_VIEWER = regex(r"[+-] \S+ (?:\S+ )?\u203a |Stream closed |unexpected EOF$|Log file created at: ")
+_MAY_GO_ON = regex(r"[:<{\[(,]$|\b(?:[Ee]rr|[Ff]ail)")
 
 
 def kind_of(line: str, level: Level | None, above: str) -> Loose:

@@ -1,16 +1,16 @@
 """What shows only once several files are in one order: overlaps, and gaps between them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from profiler.model.observations import LogRecord
+from profiler.parsing.patterns import regex
 
 _GAP = 60.0
 # Between `logs --previous` and `logs` nothing is missing: the process was down.
-_FIRST_WORDS = re.compile(r"FLAG: |Cluster Autoscaler \S+$")
+_FIRST_WORDS = regex(r"FLAG: |Cluster Autoscaler \S+$")
 
 
 def merged(records: Iterable[LogRecord], firsts: Iterable[LogRecord]) -> Iterator[LogRecord]:

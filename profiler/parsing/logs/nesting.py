@@ -1,18 +1,18 @@
 """Decodes JSON, within the limit on its depth."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 from profiler.model.errors import BadInput
 from profiler.parsing.logs.limits import MAX_DEPTH
+from profiler.parsing.patterns import regex
 
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+(")?')
-_BRACKET = re.compile(r"[\[\]{}]")
-_BETWEEN = re.compile(r"[ ,]*+(?=\{)")
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_STRING = regex(r'"(?:[^"\\\n]++|\\.)*+(")?')
+_BRACKET = regex(r"[\[\]{}]")
+_BETWEEN = regex(r"[ ,]*+(?=\{)")
+_SURROGATE_ESCAPE = regex(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
 
 

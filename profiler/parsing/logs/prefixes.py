@@ -4,25 +4,26 @@ import re
 from functools import lru_cache
 
 from profiler.parsing.logs.stamps import ANY_STAMP
+from profiler.parsing.patterns import regex
 
 LONGEST = 2000  # Loki prints every label of the stream
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
-_BOLD = re.compile(r"(?<![*\w])\*\*(?=[^\s*])((?:[^*]|\*(?!\*))++)\*\*(?!\*)")
+_COLOUR = regex(r"\x1b\[[\d;]*[mK]")
+_BOLD = regex(r"(?<![*\w])\*\*(?=[^\s*])((?:[^*]|\*(?!\*))++)\*\*(?!\*)")
 _SPACES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\0": None})
-_CLOSING = re.compile(r"(?:```|</(?:code|pre|details|p)>|<br ?/?>)+$")
+_CLOSING = regex(r"(?:```|</(?:code|pre|details|p)>|<br ?/?>)+$")
 _BARS = "|│┃║"
 
-_MAY_NAME_POD = re.compile(r"[a-z]-|-[a-z]|pod")
-_POD = re.compile(
+_MAY_NAME_POD = regex(r"[a-z]-|-[a-z]|pod")
+_POD = regex(
     r"\bpods?/([a-z\d][\w.-]*)"
     r"|\bpod(?:_?name)?\"?[=:] ?\"?([a-z\d][\w.-]*)"
     r"|(?<![a-z\d-])([a-z][a-z\d-]*-[a-z\d]{8,10}-[a-z\d]{5})(?![a-z\d.-])"
     r"|(?<![\w.-])([a-z\d-]*autoscaler-[a-z\d-]+) [a-z\d-]+ "
 )
-_MARKS_ONLY = re.compile(r"(?!\t)[\W\d]+|\[\S+\] |\S+ +\| ")
-_LINE_NUMBER = re.compile(r"(?:[^\s:]*[a-z][^\s:]*:)?(\d{1,9})[:-](?!\d\d[:-])")
-_VARYING = re.compile(rf"({ANY_STAMP.pattern})|\d+[:-]?|std(?:out|err)| +(?=\S)|.", re.IGNORECASE)
+_MARKS_ONLY = regex(r"(?!\t)[\W\d]+|\[\S+\] |\S+ +\| ")
+_LINE_NUMBER = regex(r"(?:[^\s:]*[a-z][^\s:]*:)?(\d{1,9})[:-](?!\d\d[:-])")
+_VARYING = regex(rf"({ANY_STAMP.pattern})|\d+[:-]?|std(?:out|err)| +(?=\S)|.", re.IGNORECASE)
 
 
 def undecorated(text: str) -> str:

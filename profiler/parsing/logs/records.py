@@ -1,6 +1,5 @@
 """Entries in the order written to records: dated, with their continuation lines and their cuts."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -11,10 +10,11 @@ from profiler.parsing.logs.clock import Clock
 from profiler.parsing.logs.dating import STEP
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.loose import Loose, kind_of
+from profiler.parsing.patterns import regex
 
 _MOST_CONTINUATION = 64 * 1024  # characters; a fatal line can be followed by every goroutine
 # `kubectl cluster-info dump` puts these around the log of each container.
-_SECTION = re.compile(r"==== (START|END) logs for container \S+ of pod \S+/(\S+) ====")
+_SECTION = regex(r"==== (START|END) logs for container \S+ of pod \S+/(\S+) ====")
 
 
 class Assembler:

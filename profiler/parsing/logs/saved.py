@@ -1,6 +1,5 @@
 """Reads one saved log, whatever its form and order."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -17,9 +16,10 @@ from profiler.parsing.logs.order import Order, as_written, order_of
 from profiler.parsing.logs.records import Assembler
 from profiler.parsing.logs.steps import without_clock_steps
 from profiler.parsing.logs.unwrap import Unwrapper
+from profiler.parsing.patterns import regex
 
 _SAMPLE = 1000  # entries that show a log's order, and whether it has headers
-_YAML = re.compile(r"\A---\n(?:\w+:.*\n| .*\n)*?\w+: ['\"|>]?-?\s*[IWEF]\d{4} ")
+_YAML = regex(r"\A---\n(?:\w+:.*\n| .*\n)*?\w+: ['\"|>]?-?\s*[IWEF]\d{4} ")
 
 
 class EmptyLog(BadInput):
@@ -62,7 +62,10 @@ class SavedLog:
         start = "".join(islice(blocks, 2))  # the first may be a single line
         if _YAML.search(start, 0, 4096):
             raise BadInput("it is YAML, which folds long lines; export it with --format=json")
-        entries: Iterator[Entry] = chain.from_iterable(self._entries(start, chain([start], blocks)))
+        # Once its first line has shown it to be a log, the rest can take the fast path.
+        first = start.find("\n") + 1
+        blocks = chain([start[:first], start[first:]], blocks)
+        entries: Iterator[Entry] = chain.from_iterable(self._entries(start, blocks))
         sample = list(islice(entries, _SAMPLE))
         if bare.lack_headers(sample) and bare.are_messages(sample):
             sample, entries = list(map(bare.promoted, sample)), map(bare.promoted, entries)
@@ -122,11 +125,8 @@ class SavedLog:
         yield self._unwrapper.flush()
 
     def _in_block(self, block: str) -> Iterable[Entry]:
-        if (
-            self._order in (None, "oldest first")
-            and not self._documents.is_open
-            and fast.is_plain(block)
-        ):
+        line_by_line = self._documents.is_line_by_line and not self._documents.is_open
+        if line_by_line and self._order in (None, "oldest first") and fast.is_plain(block):
             entries, self.lines = fast.read_plain(block, self.lines, self._documents.line)
             return entries
         first, lines = self.lines + 1, self._lines_of(block)

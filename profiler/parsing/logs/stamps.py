@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 
+from profiler.parsing.patterns import regex
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DATE = (
@@ -19,13 +21,13 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\s?[ap]m\b)?"
 _ZONE = r"(?:z\b| ?(?:utc|gmt)?[+-]\d\d:?\d\d\b(?: utc)?| (?:utc|gmt)\b)"
 _EPOCH = r"[12]\d{9}(?:\d{3}){0,3}(?:\.\d{1,9})?(?![\w-])"
 
-STAMP = re.compile(
+STAMP = regex(
     rf"(?<![a-z\d.-])(?:({_DATE})(?:{_THEN}({_CLOCK})({_ZONE})?)?|({_EPOCH}))",
     re.IGNORECASE | re.ASCII,
 )
 # syslog's has no year, so it dates nothing, but it is a part of a prefix that varies.
-ANY_STAMP = re.compile(rf"{STAMP.pattern}|{_MONTH} {{1,2}}\d\d? {_CLOCK}", re.IGNORECASE | re.ASCII)
-_WORD = re.compile(r"\d+|[a-z]+")
+ANY_STAMP = regex(rf"{STAMP.pattern}|{_MONTH} {{1,2}}\d\d? {_CLOCK}", re.IGNORECASE | re.ASCII)
+_WORD = regex(r"\d+|[a-z]+")
 
 
 @lru_cache(maxsize=64)

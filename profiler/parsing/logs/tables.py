@@ -1,7 +1,6 @@
 """CSV and its kin: any delimiter, with or without titles, with cells that span lines."""
 
 import csv
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
@@ -13,8 +12,9 @@ from profiler.parsing.logs.fields import holds_line, role_of
 from profiler.parsing.logs.limits import MAX_LINE
 from profiler.parsing.logs.stamps import STAMP
 from profiler.parsing.logs.unwrap import Unwrapper
+from profiler.parsing.patterns import regex
 
-_TITLE = re.compile(r"(?:[@_]?[^\W\d][\w .@/\[\]()-]{0,100}(?:\[[^\]]{1,80}\])?)?")
+_TITLE = regex(r"(?:[@_]?[^\W\d][\w .@/\[\]()-]{0,100}(?:\[[^\]]{1,80}\])?)?")
 _MOST_TITLE_ROWS = 30
 _MOST_COLUMNS = 1000
 _ROWS_AT_ONCE = 1000

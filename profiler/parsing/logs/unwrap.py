@@ -11,11 +11,12 @@ from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.fields import Cell, Fields
 from profiler.parsing.logs.limits import MAX_LINE
 from profiler.parsing.logs.stamps import STAMP
+from profiler.parsing.patterns import regex
 
-_JSON = re.compile(r'(?:\[\s*){0,64}\{\s*"|^\s*(?:\[\s*)++"')
-_CRI = re.compile(r"(\S{20,40} std(?:out|err) )([PF])(?: |$)")
-_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"(?=$|[,;\t])')
-_LOST_BREAK = re.compile(r"(\[running\]:|\+0x[\da-f]+) | (?=\[signal |goroutine \d+ \[|\t/)")
+_JSON = regex(r'(?:\[\s*){0,64}\{\s*"|^\s*(?:\[\s*)++"')
+_CRI = regex(r"(\S{20,40} std(?:out|err) )([PF])(?: |$)")
+_QUOTED = regex(r'"((?:[^"]++|"")*+)"(?=$|[,;\t])')
+_LOST_BREAK = regex(r"(\[running\]:|\+0x[\da-f]+) | (?=\[signal |goroutine \d+ \[|\t/)")
 _MOST_WRAPPERS = 8
 
 

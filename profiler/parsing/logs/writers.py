@@ -1,6 +1,5 @@
 """Tells who wrote the lines of an input: one autoscaler, several, or other programs too."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,10 +9,11 @@ from typing import NamedTuple
 from profiler.model.facts.loop import Stage
 from profiler.model.observations import LogRecord
 from profiler.parsing.authorship import is_its_own, names_the_autoscaler
+from profiler.parsing.patterns import regex
 from profiler.parsing.records import RecordReader
 
 # What a Deployment or a StatefulSet appends to its name.
-_REPLICA = re.compile(r"(?:-[a-z\d]{6,10})?-[a-z\d]{5}$|-\d+$")
+_REPLICA = regex(r"(?:-[a-z\d]{6,10})?-[a-z\d]{5}$|-\d+$")
 _ONE_ITERATION = 0.9  # lines so soon after one of the loop's tell nothing new about who loops
 _TURNS = 6  # that two replicas take at looping; a handover or a rollout is over in fewer
 _ADJACENT = 600.0  # between the files of one log, which was rotated or restarted

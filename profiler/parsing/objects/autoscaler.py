@@ -3,11 +3,13 @@
 import re
 from typing import Any
 
+from profiler.parsing.patterns import regex
+
 # The upstream chart and manifests, kops, OpenShift, Cluster API and Gardener all keep this word in
 # the container's command, its image or its name. Their labels have nothing in common.
-_NAME = re.compile(r"(?:[\w.-]*-)?cluster-autoscaler(?:-(?:amd64|arm64|s390x))?")
-_OWN_FLAG = re.compile(r"(?<!\S)--?(?:nodes|node-group-auto-discovery|cloud-provider)[= ]")
-_OPERATOR = re.compile(r"autoscaler-operator|ca-profiler")
+_NAME = regex(r"(?:[\w.-]*-)?cluster-autoscaler(?:-(?:amd64|arm64|s390x))?")
+_OWN_FLAG = regex(r"(?<!\S)--?(?:nodes|node-group-auto-discovery|cloud-provider)[= ]")
+_OPERATOR = regex(r"autoscaler-operator|ca-profiler")
 
 
 def autoscaler_container(pod: dict[str, Any]) -> str | None:

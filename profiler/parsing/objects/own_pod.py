@@ -1,7 +1,5 @@
 """The autoscaler's own Pod: its flags, its CPU limit and its restarts."""
 
-import re
-
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.process import Booted, Configured, Exited, ReplicaSeen
 from profiler.model.figures import Evidence
@@ -15,12 +13,13 @@ from profiler.parsing.objects.shapes import (
     StateDetail,
     epoch,
 )
+from profiler.parsing.patterns import regex
 
 # Any other flag could hold a secret, and is dropped unread.
 _FLAGS = "|".join(sorted(HARMLESS_FLAGS))
-_FLAG = re.compile(rf"(?<!\S)--?({_FLAGS})(?:=[\"']?([^\s\"']*)|\s+(-?[^\s-]\S*)|(?!\S))")
-_VERSION = re.compile(r":v?(1\.\d+\.\d+)")
-_CORES = re.compile(r"(\d+(?:\.\d+)?)(m?)")
+_FLAG = regex(rf"(?<!\S)--?({_FLAGS})(?:=[\"']?([^\s\"']*)|\s+(-?[^\s-]\S*)|(?!\S))")
+_VERSION = regex(r":v?(1\.\d+\.\d+)")
+_CORES = regex(r"(\d+(?:\.\d+)?)(m?)")
 
 
 def container_of(pod: Pod, target: Target) -> Container | None:

@@ -1,7 +1,6 @@
 """Reads what a pod demands and what a node offers, as the scheduler does."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
@@ -19,6 +18,7 @@ from profiler.model.placement import (
     Toleration,
 )
 from profiler.parsing.objects import shapes
+from profiler.parsing.patterns import regex
 
 H = TypeVar("H", bound=Hashable)
 
@@ -28,7 +28,7 @@ REQUEST_ANNOTATIONS = (
     "autoscaling.x-k8s.io/consume-provisioning-request",
     "cluster-autoscaler.kubernetes.io/consume-provisioning-request",
 )
-_QUANTITY = re.compile(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE]([-+]?\d\d?)|([a-zA-Z]{0,2}))")
+_QUANTITY = regex(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE]([-+]?\d\d?)|([a-zA-Z]{0,2}))")
 _SUFFIXES = {
     **{letter: Decimal(1000) ** power for power, letter in enumerate("num.kMGTPE", -3)},
     **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
@@ -37,7 +37,7 @@ _SUFFIXES = {
 DESCRIBED = "ca-profiler/described"
 _NOT_DESCRIBED = ("affinity, which `kubectl describe` does not show",)
 _OF_ONE_NODE = (NODE_NAME, "/instance-id", "/node-id")
-_HASHED = re.compile(rf"{TEMPLATE_HASH}$")
+_HASHED = regex(rf"{TEMPLATE_HASH}$")
 
 
 @lru_cache(maxsize=4096)

@@ -10,18 +10,19 @@ from profiler.model.facts.cluster import GroupStatus, StatusWritten
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent
 from profiler.parsing.objects.shapes import ConfigMap, epoch
+from profiler.parsing.patterns import regex
 
 DEFAULT_NAME = "cluster-autoscaler-status"
 
 _GO_TIME = r"(\d{4}-\d\d-\d\d) ([\d:.]+)\s+([-+]\d{4})"
-_WRITTEN = re.compile(rf"^(?:time: [\"']?|Cluster-autoscaler status at ){_GO_TIME}", re.MULTILINE)
-_TEXT_GROUP = re.compile(r"^ *Name: +(\S+)", re.MULTILINE)
-_TEXT_CONDITION = re.compile(
+_WRITTEN = regex(rf"^(?:time: [\"']?|Cluster-autoscaler status at ){_GO_TIME}", re.MULTILINE)
+_TEXT_GROUP = regex(r"^ *Name: +(\S+)", re.MULTILINE)
+_TEXT_CONDITION = regex(
     r"^ *(Health|ScaleUp|ScaleDown): +(\w+)(.*)"
     rf"(?:\n *LastProbeTime:.*)?(?:\n *LastTransitionTime: +{_GO_TIME})?",
     re.MULTILINE,
 )
-_TEXT_COUNT = re.compile(r"(\w+)=(\d{1,9})")
+_TEXT_COUNT = regex(r"(\w+)=(\d{1,9})")
 _TEXT_NAMES = {"Health": "health", "ScaleUp": "scaleUp", "ScaleDown": "scaleDown"}
 
 

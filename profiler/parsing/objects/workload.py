@@ -1,7 +1,5 @@
 """Nodes, and the pods that wait for them."""
 
-import re
-
 from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.facts.scaling import Need
 from profiler.model.figures import Evidence
@@ -9,6 +7,7 @@ from profiler.model.observations import ObjectEvent
 from profiler.parsing.objects.eviction import SCALE_DOWN_DISABLED, evictability_of, unneeded_since
 from profiler.parsing.objects.placement import demand_of, offer_of, owner_of, shared
 from profiler.parsing.objects.shapes import Condition, Node, Pod, StateDetail, epoch
+from profiler.parsing.patterns import regex
 
 POOL_LABELS = (
     "eks.amazonaws.com/nodegroup",
@@ -23,8 +22,8 @@ POOL_LABELS = (
     "magnum.openstack.org/nodegroup",
     "worker.gardener.cloud/pool",
 )
-_UNSUITED = re.compile(r"didn't match|untolerated taint|affinity conflict")
-_FULL = re.compile(
+_UNSUITED = regex(r"didn't match|untolerated taint|affinity conflict")
+_FULL = regex(
     r"Insufficient|Too many pods|anti-affinity|free ports|spread"
     r"|max volume count|unschedulable|not-ready"
 )
