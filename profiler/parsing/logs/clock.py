@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from profiler.parsing.logs.entry import Entry
-from profiler.parsing.logs.stamps import readings
+from profiler.parsing.logs.stamps import as_epoch, readings
 
 DAY = 86400.0
 YEAR = 365.25 * DAY
@@ -46,6 +46,9 @@ class Clock:
 
     def of_stamp(self, stamp: str) -> float | None:
         """The time of a record that has only an outer timestamp."""
+        if epoch := as_epoch(stamp):
+            self._last, self.knows_year, self.knows_zone, self.is_unset = epoch, True, True, False
+            return epoch
         meanings = readings(stamp)
         if not meanings:
             return None

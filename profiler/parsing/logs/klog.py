@@ -60,8 +60,9 @@ def worded(fields: Mapping[str, Any]) -> tuple[Level, str]:
     message = fields["msg"].strip()
     keys = [key for key in fields if key not in _OWN_KEYS and key not in _SHIPPER_KEYS]
     if keys:
-        keys.sort(key=lambda key: key != "err")
-        message = " ".join([_go(message), *(f"{key}={_go(fields[key])}" for key in keys)])
+        if "err" in fields:
+            keys.sort(key=lambda key: key != "err")
+        message = " ".join([_go(message), *[f"{key}={_go(fields[key])}" for key in keys]])
     return "I" if "v" in fields else "E", message
 
 

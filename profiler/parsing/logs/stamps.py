@@ -27,6 +27,7 @@ STAMP = regex(
 )
 # syslog's has no year, so it dates nothing, but it is a part of a prefix that varies.
 ANY_STAMP = regex(rf"{STAMP.pattern}|{_MONTH} {{1,2}}\d\d? {_CLOCK}", re.IGNORECASE | re.ASCII)
+_ONLY_EPOCH = regex(_EPOCH, re.ASCII)
 _WORD = regex(r"\d+|[a-z]+")
 
 
@@ -41,8 +42,7 @@ def readings(text: str) -> tuple[datetime, ...]:
         return ()
     date, clock, zone, epoch = (part.lower() for part in found.groups(""))
     if epoch:
-        digits = len(epoch.partition(".")[0])
-        return (datetime.fromtimestamp(float(epoch) / 10 ** (digits - 10), UTC),)
+        return (datetime.fromtimestamp(_seconds(epoch), UTC),)
     meanings = []
     for year, month, day in _days(date):
         with suppress(ValueError):
@@ -50,6 +50,15 @@ def readings(text: str) -> tuple[datetime, ...]:
                 midnight = datetime(year, month, day, tzinfo=_zone(zone))
                 meanings.append(midnight + _since_midnight(clock))
     return tuple(meanings)
+
+
+def as_epoch(text: str) -> float | None:
+    """The time, if the text is only a count of seconds since 1970, or of a smaller unit."""
+    return round(_seconds(text), 6) if _ONLY_EPOCH.fullmatch(text) else None
+
+
+def _seconds(epoch: str) -> float:
+    return float(epoch) / 10.0 ** (len(epoch.partition(".")[0]) - 10)
 
 
 def _days(date: str) -> list[tuple[int, int, int]]:
