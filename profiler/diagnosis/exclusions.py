@@ -14,6 +14,7 @@ from profiler.timeline import bucket
 from profiler.timeline.bucket import Bucket
 from profiler.timeline.cadence import DEFAULT_SECONDS
 
+_TAP = "Send them through the tap: `ca-profiler inject --tap`."
 _LIVE = "Profile it live: `ca-profiler run`."
 _NO_FIX_ON_AKS = "AKS gives only the log: export it whole. For the rest, `kubectl get events -A`."
 _UNLOGGED_FROM_QPS = 20  # a lone caller then waits under 50 ms each time, which is never logged
@@ -186,9 +187,10 @@ def _blind_spots(
     if ran and (missing := [words for signal, words in lacking.items() if signal in absent]):
         yield BlindSpot(f"There are {'; and '.join(missing)}.", _LIVE)
     if totals.iterations and not totals.calls_seen and "calls" not in down:
-        yield BlindSpot(
-            "Single API calls are not seen.", "Give the autoscaler `--vmodule=round_trippers=6`."
-        )
+        # With JSON logging, an autoscaler that is given --vmodule refuses to start.
+        logs_json = history.present.process.flags.get("logging-format") == "json"
+        fix = _TAP if logs_json else "Give the autoscaler `--vmodule=round_trippers=6`."
+        yield BlindSpot("Single API calls are not seen.", fix)
     if "stacks" in absent and found & {slow.slow_iteration.id, blind.loop_stalled.id}:
         yield BlindSpot(
             "There are no stacks, to show where the loop sits.",

@@ -108,10 +108,10 @@ _TEMPLATES: dict[Provider, _Template] = {
 
 
 def provider_of(process: ProcessView, cluster: ClusterView, *texts: str) -> Provider:
-    """By its flag, or else by some groups' ids or errors, or else by the Nodes."""
+    """By its own word or its flag, or else by some groups' ids or errors, or else by the Nodes."""
     if process.managed:
         return "aks"
-    flag = process.flags.get("cloud-provider")
+    flag = process.provider or process.flags.get("cloud-provider")
     if flag:
         return next((each for each in get_args(Provider) if each == flag), "")
     for text in (*texts, *(node.aliases for node in cluster.sample_nodes[:1])):

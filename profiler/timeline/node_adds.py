@@ -8,8 +8,10 @@ from itertools import islice
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.cluster import NodeSeen, PodSeen
+from profiler.model.facts.groups import SimilarMisfit
 from profiler.model.facts.loop import Fact, LoopStarted
 from profiler.model.figures import Basis
+from profiler.model.placement import inferred_owner
 from profiler.model.timeline import NodeAdd, Outcome
 from profiler.timeline.cluster import ClusterTracker, ScaleUps
 from profiler.timeline.ids import trace_id
@@ -58,8 +60,16 @@ class NodeAdds:
                 self._setbacks.note_backoff(group, fact.at.time)
             case scaling.GroupSkipped(group=group, pod=str(pod)):
                 self._unfit.add((group, pod))
+            case SimilarMisfit(group=group, pod=pod):
+                self._unfit.add((group, inferred_owner(pod).template))
             case _ if self.open:
                 self._note_outcome(fact)
+
+    def _is_unfit(self, group: str, pod: str) -> bool:
+        """Some lines leave out the namespace, and of a pod's replicas only one is named."""
+        name = pod.partition("/")[2]
+        names = (pod, name, inferred_owner(name).template)
+        return any((group, each) in self._unfit for each in names)
 
     def _note_outcome(self, fact: Fact) -> None:
         time = fact.at.time
@@ -148,9 +158,7 @@ class NodeAdds:
         pods = [each.pod for each in self._pending] or list(
             islice(self._cluster.unschedulable, MOST_PODS)
         )
-        pods = [
-            pod for pod in pods if not {(group, pod), (group, pod.partition("/")[2])} & self._unfit
-        ]
+        pods = [pod for pod in pods if not self._is_unfit(group, pod)]
         waiting = [self._cluster.unschedulable.get(pod) for pod in pods]
         since = min((_pending_since(pod) for pod in waiting if pod), default=None)
         setbacks = self._setbacks.behind(group, pods, resized.at.time)

@@ -46,6 +46,7 @@ class ProcessView(Struct, frozen=True, kw_only=True):
     target: Target = Target(0.0)
     managed: bool = False  # the provider runs it, so its flags cannot be set
     version: str | None = None
+    provider: str = ""  # as it names the one that it builds
     configured: told.Configured | None = None
     logged_flags: Mapping[str, str] = {}
     flags: Mapping[str, str] = {}  # its Pod's, and over them the logged ones
@@ -165,6 +166,8 @@ def _with_settings(process: ProcessView, fact: Fact) -> ProcessView:
             return replace(process, configured=fact, version=version, flags=flags)
         case told.Following(target=target):
             return replace(process, target=target)
+        case told.LeaseWon(provider=provider) if provider:
+            return replace(process, provider=provider)
         case told.Managed():
             return replace(process, managed=True)
         case LoopTriggered():

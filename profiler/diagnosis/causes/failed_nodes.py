@@ -144,11 +144,15 @@ def node_never_registered(period: Period, memory: Memory) -> Iterator[Problem]:
             summary += (
                 " No signal shows them either way: they may have registered, and not become ready."
             )
+        removals = period.facts.of(scaling.UnregisteredRemoved)
+        refused = next((each for each in removals if each.error and each.group == group), None)
+        if refused:
+            summary += f" They [[cannot|could not]] be deleted: {quoted(refused.error)}."
         leftovers = isinstance(shown, scaling.UnregisteredRemoved) and shown.stuck
         yield Problem(
             "proven" if sure else "possible",
             summary,
-            cite(memory.resized, memory.unregistered, *_history(memory, group), shown),
+            cite(memory.resized, memory.unregistered, *_history(memory, group), shown, refused),
             subjects("pod", _pods_of(group, memory)),
             Subject("node-group", group),
             harmless=leftovers and not pending_count(period),

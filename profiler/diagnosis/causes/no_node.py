@@ -20,6 +20,7 @@ from profiler.diagnosis.words import duration, listed, quoted
 from profiler.diagnosis.workloads.advice import MAXIMUM, advice_for_limit
 from profiler.diagnosis.workloads.problems import by_group, by_workload
 from profiler.model.facts import scale_down, scaling
+from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact
 from profiler.model.report import AUTOSCALER, Confidence, Subject
 from profiler.timeline.period import Period
@@ -79,11 +80,13 @@ def no_node_groups(period: Period, memory: Memory) -> Iterator[Problem]:
         proof, confidence = ungrouped.at if ungrouped else any_evidence(period), "likely"
     else:
         return
+    tags = f" with the tags {quoted(memory.tags.tags)}" if memory.tags else ""
+    error = next((each for each in facts.of(Failed) if each.step == "cloud"), None)
     yield Problem(
         confidence,
         f"No node [[is|was]] added for {pods_in_words(period)}: the autoscaler [[has|had]] found "
-        f"no node groups{f' with the tags {quoted(memory.tags.tags)}' if memory.tags else ''}.",
-        cite(proof, facts.first(scaling.Pending), facts.first(scaling.NoOptions), ungrouped),
+        f"no node groups{tags}{f', after the error {quoted(error.error)}' if error else ''}.",
+        cite(proof, error, facts.first(scaling.Pending), facts.first(scaling.NoOptions), ungrouped),
         subjects("pod", pending_pods(period)),
         advice=DISCOVER.get(provider_of(period.process, period.cluster)),
     )

@@ -16,11 +16,11 @@ from profiler.diagnosis.pending_pods import (
     some_fit,
 )
 from profiler.diagnosis.progress import any_evidence, gauges, scraped
-from profiler.diagnosis.words import count, listed
+from profiler.diagnosis.words import count, listed, quoted
 from profiler.diagnosis.workloads.problems import named_pods
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed
-from profiler.model.facts.groups import DaemonSetsFiltered
+from profiler.model.facts.groups import BelowMinimum, DaemonSetsFiltered
 from profiler.model.facts.loop import Fact, Stage
 from profiler.model.figures import Evidence
 from profiler.model.report import AUTOSCALER, Subject
@@ -195,10 +195,13 @@ def waiting_for_nodes(period: Period, memory: Memory) -> Iterator[Problem]:
     summary = (
         f"The autoscaler [[is|was]] waiting for nodes that it asked of {groups_in_words(groups)}"
     )
+    summary += f", for {pods_in_words(period)}." if placed else "."
+    if held := facts.first(scaling.NodeStarting):
+        summary += f" Node {held.node} [[has|had]] come, and [[has|had]] {quoted(held.reason)}."
     yield Problem(
         "proven" if proof else "likely",
-        summary + (f", for {pods_in_words(period)}." if placed else "."),
-        evidence,
+        summary,
+        cite(*evidence, held),
         subjects("node-group", groups) + pods,
     )
 
@@ -268,10 +271,12 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
         return
     gauge = scraped(scrape, "unschedulable_pods_count is 0") if scrape and not said else None
     summary = "Iterations [[complete|completed]], and no pod [[needs|needed]] a new node."
+    if short := period.facts.first(BelowMinimum):
+        summary += f" A group [[stays|stayed]] under its minimum size: {quoted(short.reason)}."
     yield Problem(
         "proven" if said and not period.reached.lines_missing else "likely",
         summary,
-        cite(period.reached.start_line, said, gauge),
+        cite(period.reached.start_line, said, gauge, short),
     )
 
 

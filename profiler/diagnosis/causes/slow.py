@@ -90,7 +90,7 @@ def provider_slow(period: Period, memory: Memory) -> Iterator[Problem]:
     ),
     advice=(
         "Replace required pod anti-affinity where you can, and merge like groups. To bound "
-        "binpacking (from 1.24): `--max-nodegroup-binpacking-duration=5s "
+        "binpacking (from 1.24.1): `--max-nodegroup-binpacking-duration=5s "
         "--max-nodes-per-scaleup=200`."
     ),
     explains=SLOWNESS,
@@ -166,8 +166,8 @@ def cpu_starved(period: Period, memory: Memory) -> Iterator[Problem]:
     "Iterations [[are|were]] slow",
     meaning="An iteration took 2 s or more, and no signal says on what.",
     advice=(
-        "To see where the time goes, give the autoscaler `--vmodule=round_trippers=6` and, from "
-        "1.18, `--profiling`. Then profile it live: `ca-profiler run`."
+        "To see where the time goes, give the autoscaler `--vmodule=round_trippers=6` (unless it "
+        "logs JSON) and, from 1.18, `--profiling`. Then profile it live: `ca-profiler run`."
     ),
     advice_on_aks=(
         f"{AKS_SUPPORT} Look for throttling of the subscription at these times: `az monitor "

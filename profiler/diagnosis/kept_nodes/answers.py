@@ -40,6 +40,9 @@ def node_answer(name: str, present: Present, kept: Sequence[KeptNode]) -> KeptNo
         summary = f"Node {name} was removed at {clock(gone[name])} UTC."
     elif cluster.watched and cluster.nodes and name not in cluster.nodes:
         summary = f"There is no node {name}."
+    elif not (options := Options(present.process)).is_on("scale-down-enabled", default=True):
+        scene = Scene(present.time, present.diagnosis.memory.kept, cluster, options)
+        return _kept_node(Verdict(name, "off", present.process.started or present.time, ()), scene)
     else:
         summary = f"No signal says why node {name} stays."
         advice = fill_blanks(_ASK_LIVE, {"node": name})

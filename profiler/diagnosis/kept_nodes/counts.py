@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from profiler.diagnosis.history import Present
-from profiler.diagnosis.words import count
+from profiler.diagnosis.kept_nodes.state import KeptState
+from profiler.diagnosis.words import count, duration
+from profiler.model.facts.scale_down import GroupCoolingDown
 from profiler.model.kept_nodes import KeptCount, KeptNode, Reason
 
 # The label of `unremovable_nodes_count` is a place in this list, as it is from 1.32.
@@ -31,15 +33,34 @@ _ADDED_IN = {2: (1, 26), 7: (1, 32), 8: (1, 32)}
 
 
 def kept_counts(present: Present, named: Sequence[KeptNode]) -> tuple[KeptCount, ...]:
-    """The autoscaler never sets a reason's gauge back to zero, so each may be of the past."""
+    """Where the pods are known, every node has a reason of its own, and none need be counted."""
     state = present.diagnosis.memory.kept
-    if state.scrape is None or state.searched is not None or present.cluster.running:
+    if present.cluster.running:
         return ()
+    if state.scrape is None or state.searched is not None:
+        return tuple(_counted_in_the_log(state, named))
     explained = Counter(each.reason for each in named)
     return tuple(each for each in _counted(present) if each.count > explained[each.reason])
 
 
+def _counted_in_the_log(state: KeptState, named: Sequence[KeptNode]) -> Iterator[KeptCount]:
+    if (kept := state.still_kept) and (unnamed := kept.count - len(state.blocked)) > 0:
+        within = f" in the last {duration(kept.seconds)}" if kept.seconds else ""
+        summary = f"{count(unnamed, 'node')} found unremovable{within}, before the log shows why"
+        yield KeptCount("other", unnamed, "inferred", summary)
+    if cut := state.cut:
+        summary = f"{count(cut.count, 'node')} not judged within `--scale-down-simulation-timeout`"
+        yield KeptCount("other", cut.count, "measured", summary)
+    for group in sorted(state.groups.keys() - {each.node_group for each in named}):
+        if isinstance(state.groups[group][0], GroupCoolingDown):
+            yield KeptCount("cooldown", 1, "lower-bound", f"nodes of {group}, in its own cooldown")
+        else:
+            summary = f"nodes of {group}, which goes only as a whole"
+            yield KeptCount("other", 1, "lower-bound", summary)
+
+
 def _counted(present: Present) -> Iterator[KeptCount]:
+    """The autoscaler never sets a reason's gauge back to zero, so each may be of the past."""
     scrape, release = present.diagnosis.memory.kept.scrape, present.process.release
     if scrape is None:
         return

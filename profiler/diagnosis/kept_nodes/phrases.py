@@ -20,7 +20,8 @@ _ALLOW = f"`kubectl -n <pod-namespace> annotate pod <pod> {_KEY}/safe-to-evict=t
 _DESCRIBE = "`kubectl describe node <node>`"
 _LOCAL = (
     "If its local data may be lost, name those volumes in the annotation "
-    f"{_KEY}/safe-to-evict-local-volumes of the pod's template. For all pods: "
+    f"{_KEY}/safe-to-evict-local-volumes of the pod's template (from 1.26.8 and 1.27.1). For all "
+    "pods: "
 )
 _SYSTEM = "Give that kube-system pod a PodDisruptionBudget. For all such pods: "
 _IN_USE = "Lower its pods' requests, if they use less. Or let fuller nodes go: "

@@ -45,6 +45,8 @@ class LeaseHeld(Fact, frozen=True):
 class LeaseWon(Fact, frozen=True):
     """The process leads."""
 
+    provider: str = ""  # the cloud provider that it then builds
+
 
 class CacheSyncing(Fact, frozen=True):
     """It will not start the loop until its informers are filled."""

@@ -177,6 +177,7 @@ class UnregisteredRemoved(Fact, frozen=True):
     """Instances had no Node for too long, and are deleted if the group's minimum allows."""
 
     group: str | None = None
+    error: str = ""  # with which the cloud refused to delete them
     stuck: bool = False
 
 

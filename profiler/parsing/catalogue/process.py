@@ -46,9 +46,8 @@ PROCESS = [
     *rows(Campaigning, "attempting to acquire leader lease", "Attempting to acquire leader lease"),
     *rows(LeaseHeld, "lock is held by %s and has not yet expired"),
     *rows(LeaseWon, "successfully acquired lease", "Successfully acquired lease"),
-    *rows(
-        LeaseWon, "Building %_ cloud provider", "Registered cleanup signal handler"
-    ),  # only a leader does
+    # Only a leader does these.
+    *rows(LeaseWon, "Building %s cloud provider", "Registered cleanup signal handler"),
     *rows(
         CacheSyncing,
         "Initializing resource informers, blocking until caches are synced",

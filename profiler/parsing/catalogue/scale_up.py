@@ -139,6 +139,7 @@ _HOUSEKEEPING = _during(
     rows(
         scaling.UnregisteredRemoved,
         "Removing %_ unregistered nodes for node group %s",
+        "Failed to remove %_ unregistered nodes from node group %s: %v",
         "Removing unregistered node ",
         "Some unregistered nodes were removed",
     ),
