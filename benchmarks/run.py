@@ -6,9 +6,11 @@ name `live` or `day` for one part.
 """
 
 import contextlib
+import gc
 import sys
 import tempfile
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -16,9 +18,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import Result, conclude
+from profiler.core import Core
 from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
-from profiler.model.observations import ObjectEvent, Scrape, Target
+from profiler.model.observations import LogRecord, ObjectEvent, Scrape, Target
 from profiler.parsing import objects
 from profiler.sources.feed import Feed
 from profiler.sources.log_stream import LogStream
@@ -149,6 +152,40 @@ def _sleep_until(moment):
     time.sleep(max(moment - time.time(), 0))
 
 
+def kept_rows():
+    """What stays in memory of each node, once 5,000 have had their lines in many iterations."""
+    few, many = (_kept_bytes(5000, iterations) / 5000 for iterations in (2, 20))
+    return [
+        Result("Kept of each of 5,000 nodes", many, "bytes", 1000),
+        Result("That after 20 iterations, against 2", many / few, "times", 1.05),
+    ]
+
+
+def _kept_bytes(nodes, iterations):
+    tracemalloc.start()
+    core = Core()
+    for turn in range(iterations):
+        lines = ["Starting main loop", "No unschedulable pods", "Calculating unneeded nodes"]
+        for node in (
+            f"ip-10-0-{n // 250}-{n % 250}.eu-west-1.compute.internal" for n in range(nodes)
+        ):
+            lines.append(f"Node {node} - cpu requested is 12.5% of allocatable")
+            lines.append(f"{node} was unneeded for {10 * turn}s")
+        for place, line in enumerate([*lines, "Starting scale down"]):
+            core.feed(LogRecord(1.7e9 + 10 * turn + place * 1e-5, "I", line))
+    core.finish()
+    rows = core.history().present.diagnosis.memory.kept.rows
+    del core  # so that nothing else holds a row's evidence
+    gc.collect()
+    if len(rows) != nodes:
+        sys.exit(f"{len(rows)} rows are kept of {nodes} nodes")
+    with_them = tracemalloc.get_traced_memory()[0]
+    rows.clear()
+    freed = with_them - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return freed
+
+
 def day(work):
     """Every iteration replaces a pending pod, and every thirtieth a node, so that names pile up.
 
@@ -212,7 +249,7 @@ def day(work):
 
 
 if __name__ == "__main__":
-    parts = {"day": day, "live": live}
+    parts = {"day": day, "live": live, "kept": lambda _: kept_rows()}
     with tempfile.TemporaryDirectory() as directory:
         results = [r for name in sys.argv[1:] or parts for r in parts[name](Path(directory))]
     conclude("`run`", results)

@@ -23,7 +23,9 @@ _LOOK = (
 
 def now_of(present: Present) -> Now:
     states = ranking.by_gravity([each for each in open_problems(present) if each.is_serious])
-    problems = tuple(map(finding_of, states))
+    problems = tuple(
+        replace(finding_of(each), symptom_of=ranking.cause_behind(each, states)) for each in states
+    )
     for state, first in zip(states, problems, strict=True):
         if _still_shows(state, present.silence):
             since = state.episode_start

@@ -91,8 +91,13 @@ def with_lasting_effects(states: Iterable[FindingState]) -> list[FindingState]:
     return [lasting(each) if each.is_serious and _groups(each) else each for each in states]
 
 
+def cause_behind(state: FindingState, among: Sequence[FindingState]) -> str | None:
+    """That of the first problem of which this one is a symptom."""
+    return next((root.cause.id for root in among if _absorbs(root, state)), None)
+
+
 def _is_symptom(state: FindingState, among: Sequence[FindingState]) -> bool:
-    return any(_absorbs(root, state) for root in among)
+    return cause_behind(state, among) is not None
 
 
 def _absorbs(root: FindingState, symptom: FindingState) -> bool:

@@ -47,6 +47,7 @@ class Finding(Struct, frozen=True):
     ongoing: bool  # it is still open
     trace_id: str | None  # a trace that shows it
     subject: Subject = AUTOSCALER  # the thing to fix
+    symptom_of: str | None = None  # in `now`: the cause of an open problem that explains it
 
 
 class Now(Struct, frozen=True):

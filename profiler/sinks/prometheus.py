@@ -4,7 +4,6 @@ What is unknown is absent. A counter whose labels can be foreseen starts at 0, b
 sees no increase in a series that first appears at 1.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
@@ -14,28 +13,26 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 
 from profiler import __version__
+from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.causes.failed_nodes import cause_of_failed_add
 from profiler.model.figures import Basis
+from profiler.model.kept_nodes import NodeRemoval
 from profiler.model.names import NODE_ADD_STAGES
-from profiler.model.report import DiagnosedIteration, Finding, Sealed, Status
+from profiler.model.report import DiagnosedIteration, Sealed, Status
 from profiler.model.timeline import Call, NodeAdd, Origin, Startup, TimeSplit, Traffic
-from profiler.sinks import series
-from profiler.sinks.inert import one_line
-from profiler.sinks.palette import COLOURS
+from profiler.sinks import gauges, series
+from profiler.sinks.gauges import Reading
+from profiler.sinks.labels import MAX_NODE_GROUPS, Labels, label
 from profiler.sinks.series import SERIES, Series
 from profiler.timeline.calls import was_rejected
 
-MAX_NODE_GROUPS = 50
 MAX_RESOURCES = 100
 MAX_VERBS = 12
-MAX_LABEL_LENGTH = 200
-OVERFLOW = "(other)"
 
 LOOP_PARTS = ("sleep", *TimeSplit.__struct_fields__)
 ENDINGS = ("completed", "failed", "timed-out")
 
 TraceState = Literal["received", "exported"]
-Reading = tuple[Series, tuple[str, ...], float | None]
 
 
 class Metrics:
@@ -56,16 +53,17 @@ class Metrics:
         }
         self._registry.register(self)
 
-        self._groups = _Labels(MAX_NODE_GROUPS)
-        self._resources = _Labels(MAX_RESOURCES)
-        self._verbs = _Labels(MAX_VERBS)
+        self._groups = Labels(MAX_NODE_GROUPS)
+        self._resources = Labels(MAX_RESOURCES)
+        self._verbs = Labels(MAX_VERBS)
         self._status: Status | None = None
         self._asleep_since: float | None = None
         self._bases: dict[str, Basis | None] = {}
         self._last_failures: dict[tuple[str, str], float] = {}
+        self._last_successes: dict[str, float] = {}
 
         for counter, values in (
-            (series.ITERATIONS, COLOURS),
+            (series.ITERATIONS, CAUSES),
             (series.LOOP_TIME, LOOP_PARTS),
             (series.API_REJECTIONS, get_args(Origin)),
             (series.TRACES, get_args(TraceState)),
@@ -86,6 +84,9 @@ class Metrics:
                 self._count_calls(sealed.calls, None)
             case NodeAdd() if sealed.outcome in ENDINGS:
                 self._count_node_add(sealed)
+            case NodeRemoval() if sealed.outcome != "in-progress":
+                labels = self._groups[sealed.node_group or ""], sealed.outcome
+                self._count(series.NODE_REMOVALS, labels, 1, sealed.trace_id)
 
     def update(self, status: Status) -> None:
         self._status = status
@@ -117,14 +118,14 @@ class Metrics:
     def _readings(self) -> Iterator[Reading]:
         status = self._status
         version = status.autoscaler.version if status else None
-        yield series.BUILD, (__version__, _label(version or "")), 1
+        yield series.BUILD, (__version__, label(version or "")), 1
         for labels, time in self._last_failures.items():
             yield series.NODE_ADD_LAST_FAILURE, labels, time
+        for group, time in self._last_successes.items():
+            yield series.NODE_ADD_LAST_SUCCESS, (group,), time
         bases = dict(self._bases)
         if status:
-            yield from _state(status)
-            yield from _findings(status.episodes)
-            yield from _in_flight(status, self._groups)
+            yield from gauges.readings(status, self._groups)
             bases["scan-interval"] = status.autoscaler.scan_interval_basis
             bases["limiter"] = status.autoscaler.limiter_basis
         yield from ((series.BASIS, (name, basis), 1) for name, basis in bases.items() if basis)
@@ -172,6 +173,8 @@ class Metrics:
             self._time(series.NODE_ADD_STAGE, (stage.name, group), seconds, add.trace_id)
         if add.outcome == "completed":
             self._time(series.NODE_ADD_DURATION, (group,), add.end - add.start, add.trace_id)
+            requested = add.times.requested or add.start
+            self._last_successes[group] = max(requested, self._last_successes.get(group, requested))
         else:
             self._last_failures[group, cause_of_failed_add(add).id] = add.end
 
@@ -200,60 +203,5 @@ class Metrics:
         histogram.observe(max(seconds, 0), _exemplar(trace_id))
 
 
-class _Labels:
-    """Label values for names from outside: the first `limit` as they are, the rest as OVERFLOW."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._known: dict[str, str] = {}
-
-    def __getitem__(self, name: str) -> str:
-        if name not in self._known and len(self._known) < self._limit:
-            self._known[name] = _label(name)
-        return self._known.get(name, OVERFLOW)
-
-
-def _label(text: str) -> str:
-    # Ids that are URLs or paths differ at their end.
-    return one_line(text)[-MAX_LABEL_LENGTH:]
-
-
 def _exemplar(trace_id: str | None) -> dict[str, str] | None:
     return {"trace_id": trace_id} if trace_id else None
-
-
-def _state(status: Status) -> Iterator[Reading]:
-    yield series.CURRENT_CAUSE, (status.cause,), 1
-    yield series.LAST_COMPLETE, (), status.last_complete
-    yield series.LEADER, (), status.leader
-    yield series.PENDING_PODS, (), status.pending_pods
-    yield series.SCAN_INTERVAL, (), status.autoscaler.scan_interval_seconds
-    yield series.CLIENT_QPS, (), status.autoscaler.qps
-    yield series.CLIENT_BURST, (), status.autoscaler.burst
-    if status.suggested:
-        yield series.SUGGESTED_QPS, (), status.suggested.qps
-        yield series.SUGGESTED_BURST, (), status.suggested.burst
-    for signal, up in status.signals.items():
-        yield series.SIGNAL_UP, (signal,), up
-
-
-def _findings(episodes: Iterable[Finding]) -> Iterator[Reading]:
-    # Capped anew each time, so that an alert still names its group in a cluster with hundreds.
-    groups = _Labels(MAX_NODE_GROUPS)
-    readings: list[Reading] = []
-    for finding in episodes:
-        if finding.harmless:
-            readings.append((series.HARMLESS_FINDING_ACTIVE, (finding.cause,), 1))
-            continue
-        named = [groups[each.name] for each in finding.subjects if each.kind == "node-group"]
-        readings += [(series.FINDING_ACTIVE, (finding.cause, group), 1) for group in named or [""]]
-    yield from dict.fromkeys(readings)
-
-
-def _in_flight(status: Status, groups: _Labels) -> Iterator[Reading]:
-    requested: defaultdict[str, list[float]] = defaultdict(list)
-    for add in status.node_adds:
-        requested[groups[add.node_group]].append(add.times.requested or add.start)
-    for group, times in requested.items():
-        yield series.NODE_ADDS_IN_FLIGHT, (group,), len(times)
-        yield series.NODE_ADD_AGE, (group,), max(status.time - min(times), 0)

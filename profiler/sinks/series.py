@@ -23,6 +23,20 @@ def _add(name: str, kind: Type, labels: str, meaning: str, *buckets: float) -> S
 
 # The loop.
 CURRENT_CAUSE = _add("current_cause", "gauge", "cause", "1 for the cause that holds now.")
+NOW = _add(
+    "now_info",
+    "gauge",
+    "cause subject confidence meaning next_step",
+    "Always 1. The cause that holds now, in words.",
+)
+PROBLEM = _add(
+    "problem_info",
+    "gauge",
+    "cause subject_kind subject title next_step tier confidence symptom_of node_group "
+    "workload_namespace workload",
+    "1 for each of the 50 gravest open problems. The rest are counted by cause, with the subject "
+    "`(other)`. `symptom_of` is the cause of another open problem that explains it.",
+)
 FINDING_ACTIVE = _add(
     "finding_active",
     "gauge",
@@ -59,6 +73,13 @@ LAST_COMPLETE = _add(
 STARTS = _add("autoscaler_starts_total", "counter", "", "Start-ups of the autoscaler's process.")
 LEADER = _add("leader", "gauge", "", "1 if this replica leads, 0 if it stands by.")
 PENDING_PODS = _add("pending_pods", "gauge", "", "Pods that wait for a node.")
+WORKLOAD_PENDING_PODS = _add(
+    "workload_pending_pods",
+    "gauge",
+    "workload_namespace workload cause node_group tier confidence next_step",
+    "The pending pods of each of the 50 gravest waiting workloads. The rest are summed by cause, "
+    "as the workload `(other)`. `node_group` is the group whose obstacle is the cause.",
+)
 SCAN_INTERVAL = _add("scan_interval_seconds", "gauge", "", "The sleep between iterations.")
 
 # API calls.
@@ -102,7 +123,11 @@ SUGGESTED_QPS = _add(
 SUGGESTED_BURST = _add("suggested_burst", "gauge", "", "The --kube-client-burst that goes with it.")
 
 # Node adds.
-_NODE_ADD_BUCKETS = (1, 5, 15, 30, 60, 90, 120, 180, 300, 600, 900, 1800)
+# A percentile can be wrong by its bucket's width: from 1 to 20 minutes, by a third at most.
+_NODE_ADD_BUCKETS = (
+    *(1, 5, 10, 15, 20, 30, 45, 60, 75, 90, 120, 150),
+    *(180, 240, 300, 360, 450, 600, 750, 900, 1200, 1800),
+)
 NODE_ADDS = _add(
     "node_adds_total",
     "counter",
@@ -138,6 +163,24 @@ NODE_ADD_LAST_FAILURE = _add(
     "node_group cause",
     "When a node add last failed (group-backoff) or timed out (node-not-ready if its Node was "
     "seen, else node-never-registered).",
+)
+NODE_ADD_LAST_SUCCESS = _add(
+    "node_add_last_success_timestamp_seconds",
+    "gauge",
+    "node_group",
+    "When the latest of the node adds that completed was requested. If that is after the group's "
+    "last failure, the group has recovered.",
+)
+
+# Scale-down.
+KEPT_NODES = _add(
+    "kept_nodes", "gauge", "reason node_group", "Nodes that stay, by the reason why they do."
+)
+NODE_REMOVALS = _add(
+    "node_removals_total",
+    "counter",
+    "node_group outcome",
+    "Attempts to remove a node that ended: completed or failed.",
 )
 
 # The profiler itself.

@@ -1,10 +1,20 @@
+import time
+from collections import Counter
+
 import pytest
+from msgspec.structs import replace
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
+from profiler.core import Core
 from profiler.model.report import Autoscaler, WhatIf
 from profiler.model.timeline import Phase, Startup, Traffic
-from profiler.sinks.prometheus import MAX_NODE_GROUPS, MAX_RESOURCES, OVERFLOW, Metrics
+from profiler.sinks.gauges import MAX_NAMED
+from profiler.sinks.labels import MAX_NODE_GROUPS, OVERFLOW, next_step
+from profiler.sinks.prometheus import MAX_RESOURCES, Metrics
+from profiler.sources.files import Tally
+from profiler.sources.recording import read_recording
 from tests.grafana.samples import TRACE_ID, call, finding, iteration, node_add, status
+from tests.support.data import DATA
 
 OPENMETRICS = "application/openmetrics-text;version=1.0.0"
 
@@ -184,3 +194,63 @@ def test_a_scraper_that_asks_for_nothing_gets_plain_text(metrics):
     assert content_type.startswith("text/plain")
     assert b'ca_profiler_dropped_total{what="log-lines"} 3.0' in body
     assert b'ca_profiler_traces_total{state="exported"} 2.0' in body
+
+
+def replayed(metrics, recording):
+    core = Core()
+    for seen in read_recording(DATA / "busy" / recording, Tally(), now=time.time()):
+        for sealed in core.feed(seen):
+            metrics.observe(sealed)
+    metrics.update(core.status())
+    return core.report()
+
+
+def test_kept_nodes_are_counted_by_reason_as_in_the_report(metrics):
+    report = replayed(metrics, "kept-nodes")
+
+    counted = Counter()
+    for sample in samples(metrics, "kept_nodes"):
+        counted[sample.labels["reason"]] += sample.value
+    assert counted == Counter(node.reason for node in report.kept_nodes)
+    assert {"disruption-budget", "in-use", "min-size"} <= set(counted)
+
+
+def test_a_failed_removal_is_counted(metrics):
+    replayed(metrics, "drain-fails")
+
+    assert {s.labels["outcome"] for s in samples(metrics, "node_removals_total") if s.value} == {
+        "failed"
+    }
+
+
+def test_each_workload_and_each_open_problem_has_a_series_with_its_next_step(metrics):
+    report = replayed(metrics, "five-workloads")
+
+    waiting, problems = (
+        samples(metrics, name) for name in ("workload_pending_pods", "problem_info")
+    )
+    assert {(s.labels["workload"], s.labels["cause"], s.value) for s in waiting} == {
+        (each.name, each.cause, each.pending_pods) for each in report.workloads
+    }
+    assert {(s.labels["cause"], s.labels["subject"]) for s in problems} == {
+        (each.cause, each.subject.name) for each in report.now.problems
+    }
+    assert len(waiting) == 4
+    assert [s for s in waiting + problems if "<" in s.labels["next_step"]] == []
+
+
+def test_past_the_limit_workloads_are_summed_by_cause(metrics):
+    [one, *_] = replayed(Metrics(), "five-workloads").workloads
+    many = [replace(one, name=f"w-{n}", pending_pods=2) for n in range(MAX_NAMED + 7)]
+    metrics.update(status(workloads=tuple(many)))
+
+    waiting = {s.labels["workload"]: s.value for s in samples(metrics, "workload_pending_pods")}
+    assert (len(waiting), waiting[OVERFLOW]) == (MAX_NAMED + 1, 14)
+
+
+def test_a_next_step_does_not_change_with_the_figures_in_its_advice():
+    steps = {
+        next_step("client-throttled", f"It made {calls} calls. Raise `--kube-client-qps`.")
+        for calls in (40, 41)
+    }
+    assert steps == {"Raise `--kube-client-qps`."}

@@ -1,0 +1,135 @@
+"""The gauges that a status gives: what holds now, and whom it concerns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from profiler.diagnosis.causes import CAUSES
+from profiler.model.kept_nodes import KeptNode
+from profiler.model.report import AUTOSCALER, Finding, Now, Status, SubjectKind
+from profiler.model.workloads import Workload
+from profiler.sinks import series
+from profiler.sinks.labels import MAX_NODE_GROUPS, OVERFLOW, SEE_THE_PAGE, Labels, label, next_step
+from profiler.sinks.series import Series
+
+MAX_NAMED = 50  # problems, and workloads
+
+Reading = tuple[Series, tuple[str, ...], float | None]
+_Row = dict[str, str]  # labels by name; one that is left out is empty
+
+
+def readings(status: Status, groups: Labels) -> Iterator[Reading]:
+    """`groups` has the labels under which node adds are counted."""
+    yield from _state(status)
+    yield from _findings(status.episodes)
+    yield from _in_flight(status, groups)
+    yield from _summed(series.WORKLOAD_PENDING_PODS, _workloads(status.workloads))
+    yield from _summed(series.KEPT_NODES, _kept(status.kept_nodes))
+    if status.now:
+        yield from _summed(series.NOW, [(_in_words(status.now), 1)])
+        yield from _summed(series.PROBLEM, _problems(status.now.problems))
+
+
+def _summed(gauge: Series, rows: Iterable[tuple[_Row, int]]) -> Iterator[Reading]:
+    """Rows with the same labels are one series: Prometheus refuses a page that repeats one."""
+    totals = Counter[tuple[str, ...]]()
+    for row, amount in rows:
+        totals[tuple(row.get(name, "") for name in gauge.labels)] += amount
+    return ((gauge, labels, total) for labels, total in totals.items())
+
+
+def _state(status: Status) -> Iterator[Reading]:
+    yield series.CURRENT_CAUSE, (status.cause,), 1
+    yield series.LAST_COMPLETE, (), status.last_complete
+    yield series.LEADER, (), status.leader
+    yield series.PENDING_PODS, (), status.pending_pods
+    yield series.SCAN_INTERVAL, (), status.autoscaler.scan_interval_seconds
+    yield series.CLIENT_QPS, (), status.autoscaler.qps
+    yield series.CLIENT_BURST, (), status.autoscaler.burst
+    if status.suggested:
+        yield series.SUGGESTED_QPS, (), status.suggested.qps
+        yield series.SUGGESTED_BURST, (), status.suggested.burst
+    for signal, up in status.signals.items():
+        yield series.SIGNAL_UP, (signal,), up
+
+
+def _findings(episodes: Iterable[Finding]) -> Iterator[Reading]:
+    # Capped anew each time, so that a group with a problem is named in a cluster with hundreds.
+    groups = Labels(MAX_NODE_GROUPS)
+    found: list[Reading] = []
+    for finding in episodes:
+        if finding.harmless:
+            found.append((series.HARMLESS_FINDING_ACTIVE, (finding.cause,), 1))
+            continue
+        named = [groups[each.name] for each in finding.subjects if each.kind == "node-group"]
+        found += [(series.FINDING_ACTIVE, (finding.cause, group), 1) for group in named or [""]]
+    yield from dict.fromkeys(found)
+
+
+def _in_flight(status: Status, groups: Labels) -> Iterator[Reading]:
+    requested: defaultdict[str, list[float]] = defaultdict(list)
+    for add in status.node_adds:
+        requested[groups[add.node_group]].append(add.times.requested or add.start)
+    for group, times in requested.items():
+        yield series.NODE_ADDS_IN_FLIGHT, (group,), len(times)
+        yield series.NODE_ADD_AGE, (group,), max(status.time - min(times), 0)
+
+
+def _in_words(now: Now) -> _Row:
+    subject = next((each.subject for each in now.problems if each.cause == now.cause), AUTOSCALER)
+    return {
+        "cause": now.cause,
+        "subject": "" if subject == AUTOSCALER else label(subject.name),
+        "confidence": now.confidence,
+        "meaning": CAUSES[now.cause].meaning,
+        "next_step": next_step(now.cause, now.advice),
+    }
+
+
+def _problems(problems: Sequence[Finding]) -> Iterator[tuple[_Row, int]]:
+    for place, problem in enumerate(problems):
+        row = {"cause": problem.cause, "title": problem.title, "tier": str(problem.tier)}
+        if place >= MAX_NAMED:
+            yield row | {"subject": OVERFLOW, "next_step": SEE_THE_PAGE}, 1
+            continue
+        namespace, _, workload = _only("workload", problem).rpartition("/")
+        row |= {
+            "subject_kind": problem.subject.kind,
+            "subject": label(problem.subject.name),
+            "next_step": next_step(problem.cause, problem.advice),
+            "confidence": problem.confidence,
+            "symptom_of": problem.symptom_of or "",
+            "node_group": label(_only("node-group", problem)),
+            "workload_namespace": label(namespace),
+            "workload": label(workload),
+        }
+        yield row, 1
+
+
+def _only(kind: SubjectKind, problem: Finding) -> str:
+    """Its subject if that is of this kind, else the only one of this kind that it affects."""
+    if problem.subject.kind == kind:
+        return problem.subject.name
+    names = [each.name for each in problem.subjects if each.kind == kind]
+    return names[0] if len(names) == 1 else ""
+
+
+def _workloads(workloads: Sequence[Workload]) -> Iterator[tuple[_Row, int]]:
+    for place, workload in enumerate(workloads):
+        row = {"cause": workload.cause, "tier": str(int(CAUSES[workload.cause].tier))}
+        if place >= MAX_NAMED:
+            row |= {"workload_namespace": OVERFLOW, "workload": OVERFLOW, "next_step": SEE_THE_PAGE}
+        else:
+            row |= {
+                "workload_namespace": label(workload.namespace),
+                "workload": label(workload.name),
+                "node_group": label(workload.node_group or ""),
+                "confidence": workload.confidence,
+                "next_step": next_step(workload.cause, workload.advice),
+            }
+        yield row, workload.pending_pods
+
+
+def _kept(nodes: Iterable[KeptNode]) -> Iterator[tuple[_Row, int]]:
+    groups = Labels(MAX_NODE_GROUPS)
+    for node in nodes:
+        yield {"reason": node.reason, "node_group": groups[node.node_group or ""]}, 1
