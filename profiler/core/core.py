@@ -40,6 +40,8 @@ _TICK_SECONDS = 1.0  # of a saved input's own time, which has no ticks
 _SOONEST, _LATEST, _LOOKS_PER_SILENCE = 2.0, 30.0, 20
 _MOST_REPLICAS = 1000  # whose traces can still be asked for
 
+_Standing = tuple[Diagnosis, Period, list[PeriodRecord]]
+
 
 class _Replica(NamedTuple):
     """The container and the version that traces from this time on are of."""
@@ -71,8 +73,10 @@ class Core:
         self._latest: Evidence | None = None
         self._now = self._released = self._next_tick = self._next_look = self._last_sealed = 0.0
         self._last_period: Period | None = None  # once the input has ended
+        self._standing: _Standing | None = None  # for all who ask before the next observation
 
     def feed(self, item: Observation | Tick) -> list[Sealed]:
+        self._standing = None
         if isinstance(item, Tick):
             sealed = self._release(item.time)
             self._now = self._released = max(self._now, item.time)
@@ -84,7 +88,7 @@ class Core:
 
     def finish(self) -> list[Sealed]:
         """The input has ended for good, so what is open is sealed as it stands."""
-        sealed = self._release(math.inf)
+        self._standing, sealed = None, self._release(math.inf)
         if self._last_period is None:
             finished = self._timeline.finish(self._now)
             self._last_period = [each for each in finished if isinstance(each, Period)][-1]
@@ -105,18 +109,18 @@ class Core:
         return trace_of(sealed, target, version)
 
     def now(self) -> Now:
-        diagnosis, period, _ = self._with_open_periods()
+        diagnosis, period, _ = self._standing = self._standing or self._with_open_periods()
         return with_doubt(now_of(self._present(diagnosis, period)), self._reader.unread)
 
-    def status(self) -> Status:
-        status = build_status(self.history())
+    def status(self, listed: Status | None = None) -> Status:
+        status = build_status(self.history(), listed)
         return status_with_doubt(status, self._reader.unread)
 
     def report(self, read: Input = Input()) -> Report:
         return report_with_doubt(build_report(self.history(), read), self._reader.unread)
 
     def history(self) -> History:
-        diagnosis, period, records = self._with_open_periods()
+        diagnosis, period, records = self._standing = self._standing or self._with_open_periods()
         return History(
             present=self._present(diagnosis, period),
             records=(*self._records.kept, *records),
@@ -179,7 +183,7 @@ class Core:
                 sealed += self._finding_traces.due(self._present(self._diagnosis, item))
         return sealed
 
-    def _with_open_periods(self) -> tuple[Diagnosis, Period, list[PeriodRecord]]:
+    def _with_open_periods(self) -> _Standing:
         """Diagnoses them as they now stand, and keeps nothing. The period is the last of them."""
         diagnosis, records = self._diagnosis, list[PeriodRecord]()
         if self._last_period:

@@ -57,14 +57,16 @@ def build_report(history: History, read: Input) -> Report:
     )
 
 
-def build_status(history: History) -> Status:
+def build_status(history: History, listed: Status | None = None) -> Status:
+    """`listed` is an earlier one, whose workloads and kept nodes are still fresh enough."""
     present = history.present
     diagnosis, cluster, process = present.diagnosis, present.cluster, present.process
     throttled, suggested = diagnosis.memory.throttled, None
     if throttled.iterations and present.time - throttled.iterations[-1].end < NEW_AFTER_SECONDS:
         suggested = limiter.throttling(process, throttled, throttled.delay).suggested
     absent = present.silence is not None and present.silence.kind == "absent"
-    states, now, kept = history.signal_states.items(), now_of(present), kept_nodes(present)
+    states, now = history.signal_states.items(), now_of(present)
+    kept = listed.kept_nodes if listed else kept_nodes(present)
     return Status(
         time=present.time,
         cause=now.cause,
@@ -77,7 +79,7 @@ def build_status(history: History) -> Status:
         node_adds=tuple(add for add in history.node_adds if _is_in_flight(add, present.time)),
         signals=dict.fromkeys(history.signals_seen, True) | {name: s.up for name, s in states},
         now=now,
-        workloads=workloads_of(present),
+        workloads=listed.workloads if listed else workloads_of(present),
         kept_nodes=kept,
         kept_counts=kept_counts(present, kept),
         changes=changes_of(diagnosis.process_log.processes),

@@ -31,9 +31,9 @@ from profiler.sources.feed import Lines
 KEEP_ITERATIONS = 10_000
 _SETTINGS = Settings(ordered=False, keep_iterations=KEEP_ITERATIONS)
 _LOOK_SECONDS = 1.0
-_LOOK_SHARE = (
-    0.02  # of a core at most, since an iteration of many thousand calls takes long to read
-)
+# Of a core at most, since an iteration of many thousand calls or pods takes long to read.
+_LOOK_SHARE = 0.01
+
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,8 @@ log = logging.getLogger(__name__)
 class Pipeline:
     def __init__(self, outputs: RunOutputs, started: float) -> None:
         self.core = Core(_SETTINGS, started=started)
-        self._next_look = 0.0
+        self._next_look = self._listed_until = 0.0
+        self._listed: Status | None = None
         self.metrics = Metrics()
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
         self._input = Input()
@@ -111,7 +112,13 @@ class Pipeline:
         return self.core.overdue
 
     def status(self) -> Status:
-        status = self.core.status()
+        """In a large cluster, listing its workloads and nodes is too dear to do for each caller."""
+        began = time.monotonic()
+        if began < self._listed_until:
+            status = self.core.status(self._listed)
+        else:
+            status = self._listed = self.core.status()
+            self._listed_until = began + (time.monotonic() - began) / _LOOK_SHARE
         if status.now:
             self._logger.now(status.now)
         return status

@@ -106,9 +106,9 @@ class Answers:
                 verdict.cause == "unknown" and state.end == decision.end
             )
         if subject.kind == "workload":
-            own = Subject("pod", verdict.pod.name) in state.subjects
             return verdict.cause in cause.explains and (
-                own or subject.name == verdict.pod.owner.name
+                subject.name == verdict.pod.owner.name
+                or Subject("pod", verdict.pod.name) in state.subjects
             )
         return cause.id in _FOR_ALL_PODS and verdict.cause in ("unknown", *cause.explains)
 
