@@ -63,7 +63,7 @@ def test_the_readmes_offline_examples_run(cli, tmp_path, monkeypatch):
         r"^ca-profiler ((?:explain|search) .*)", "".join(blocks(PAGES[0], "sh")), re.MULTILINE
     )
 
-    assert len(examples) == 5
+    assert len(examples) == 6
     for example in examples:
         code, out, _ = cli(*shlex.split(example))
         assert (code, bool(re.search("scaled-up|scale-up of general", out))) == (0, True), example
