@@ -66,7 +66,8 @@ def test_the_readmes_offline_examples_run(cli, tmp_path, monkeypatch):
     assert len(examples) == 6
     for example in examples:
         code, out, _ = cli(*shlex.split(example))
-        assert (code, bool(re.search("scaled-up|scale-up of general", out))) == (0, True), example
+        answer = re.search(r"scaled-up|^Workload default/web|^Node general-001 \(in-use", out)
+        assert (code, bool(answer)) == (0, True), example
 
 
 def test_the_transcripts_are_what_the_commands_print(cli, tmp_path, monkeypatch):
