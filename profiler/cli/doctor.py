@@ -15,8 +15,9 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def doctor(
     kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
     workload_kubeconfig: flags.WorkloadKubeconfig = None,
-    namespace: flags.Namespace = "kube-system",
+    namespace: flags.Namespace = None,
     autoscaler_pod: flags.AutoscalerPod = None,
     selector: flags.Selector = None,
     container: flags.Container = None,
@@ -34,6 +35,7 @@ def doctor(
         container,
         log_file,
         metrics_url,
+        context,
     )
     asyncio.run(_print_checks(where, tap_socket))
 

@@ -13,6 +13,8 @@ from profiler.model.errors import Failure
 from profiler.sinks.inert import one_line
 
 COMMANDS = {
+    "status": "Say what holds now in a live cluster.",
+    "why": "Say why one pod or workload waits, or why one node stays.",
     "explain": "Explain saved logs or a recording.",
     "demo": "Explain a bundled recording of a real autoscaler.",
     "run": "Profile a live autoscaler.",

@@ -29,8 +29,9 @@ def _output(metavar: str | None, text: str, *names: str) -> object:
 @app.command()
 def run(
     kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
     workload_kubeconfig: flags.WorkloadKubeconfig = None,
-    namespace: flags.Namespace = "kube-system",
+    namespace: flags.Namespace = None,
     autoscaler_pod: flags.AutoscalerPod = None,
     selector: flags.Selector = None,
     container: flags.Container = None,
@@ -82,6 +83,7 @@ def run(
         container,
         log_file,
         metrics_url,
+        context,
     )
     outputs = RunOutputs(
         listen=_address(listen),

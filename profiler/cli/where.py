@@ -1,4 +1,4 @@
-"""The flags that say where the autoscaler is, which `run` and `doctor` share."""
+"""The flags that say where the autoscaler is, which the commands that read a live cluster share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,11 +22,21 @@ Kubeconfig = Annotated[
         "or the pod's own account.",
     ),
 ]
+Context = Annotated[
+    str | None, _option("NAME", "The kubeconfig's context. By default, the current one.")
+]
 WorkloadKubeconfig = Annotated[
     Path | None,
     _option("FILE", "The cluster that it scales, if that is another one, as with Cluster API."),
 ]
-Namespace = Annotated[str, _option("NAME", "The namespace of the autoscaler's pod.")]
+Namespace = Annotated[
+    str | None,
+    _option(
+        "NAME",
+        "The namespace of the autoscaler's pod. By default kube-system, or any while the pod is "
+        "not named.",
+    ),
+]
 AutoscalerPod = Annotated[str | None, _option("NAME", "The autoscaler's pod.")]
 Selector = Annotated[
     str | None, _option("LABELS", "A label selector for its pods. The leader is followed.")
@@ -50,28 +60,24 @@ TapSocket = Annotated[
 def where_from(
     kubeconfig: Path | None,
     workload_kubeconfig: Path | None,
-    namespace: str,
+    namespace: str | None,
     pod: str | None,
     selector: str | None,
-    container: str | None,
-    log_file: Path | None,
-    metrics_url: str | None,
+    container: str | None = None,
+    log_file: Path | None = None,
+    metrics_url: str | None = None,
+    context: str | None = None,
 ) -> Where:
     if pod and selector:
         raise BadInput("give --autoscaler-pod or --selector, not both")
-    if not (pod or selector) and (
-        kubeconfig or workload_kubeconfig or not (log_file or metrics_url)
-    ):
-        raise BadInput(
-            "name the autoscaler with --autoscaler-pod or --selector (see `kubectl get pods -A "
-            "--show-labels | grep autoscaler`), or give only --log-file or --metrics-url"
-        )
     if pod and "/" in (pod := pod.removeprefix("pod/")):  # as kubectl prints one, or NS/NAME
         namespace, _, pod = pod.partition("/")
     return Where(
         kubeconfig=kubeconfig,
+        context=context,
         workload_kubeconfig=workload_kubeconfig,
-        namespace=namespace,
+        namespace=namespace or Where().namespace,
+        any_namespace=not namespace,
         pod=pod,
         selector=selector,
         container=container,

@@ -2,20 +2,28 @@
 
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from profiler.deploy.flags import TRACE_CALLS, tracing_calls
+from profiler.diagnosis.words import duration
+from profiler.live.accounts import missing_accounts
 from profiler.live.clients import Clients, Clusters, clients_for
+from profiler.live.discovery import locate, no_status
 from profiler.live.leader import Election, candidates, unknown_leader
 from profiler.live.options import Where
 from profiler.live.replica import Replica, own_pods
 from profiler.model.observations import Target
+from profiler.parsing import snapshot
 from profiler.sources import gaps, watches
 from profiler.sources.gaps import Gap, SourceError
 from profiler.sources.log_file import open_log
 from profiler.sources.pages import Pages
 from profiler.sources.pod_log import log_gap, log_path
 
+if TYPE_CHECKING:
+    from profiler.sources.kube import Cluster
+
+_STALE_SECONDS = 300
 _START_LINES, _EVERY_CALL = 4, 6  # the verbosity from which the log has them
 
 
@@ -25,24 +33,39 @@ class Check(NamedTuple):
 
 
 async def check_up(where: Where, tap_socket: Path | None) -> AsyncIterator[Check]:
-    async with clients_for(where) as clients:
+    async with clients_for(where, one_shot=True) as clients:
         replica = None
-        if clients.clusters:
-            replica, outcome = await _find(where, clients, clients.clusters)
+        if clusters := clients.clusters:
+            async for gap in missing_accounts(clusters.home):
+                yield Check("account", gap)
+            where, unseen = await _locate(clusters, where)
+            replica, outcome = (None, unseen) if unseen else await _find(where, clients, clusters)
             yield Check("pod", outcome)
         named = replica or (Replica.named(where) if where.pod else None)
-        yield Check("log", await _log(where, clients.clusters, named))
-        if replica:
-            yield Check("log", _verbosity(replica))
-
-        url = where.metrics_url or (replica and replica.metrics_url)
-        pages = Pages(clients.http, url) if url else None
+        # With no pod to read them from, these are not further gaps: they are the same one.
+        has_process = bool(named or where.log_file or where.metrics_url)
+        pages = clients.pages_of(replica, where.metrics_url)
         metrics = await _metrics(pages)
-        yield Check("metrics", metrics)
-        async for outcome in _objects(where, clients.clusters, replica or Replica.named(where)):
+        if has_process:
+            yield Check("log", await _log(where, clusters, named))
+            if replica:
+                yield Check("log", _verbosity(replica))
+            yield Check("metrics", metrics)
+        async for outcome in _objects(where, clusters, named or Replica.unseen(where)):
             yield Check("objects", outcome)
-        yield Check("stacks", await _stacks(pages if isinstance(metrics, str) else None))
-        yield Check("calls", _calls(replica, tap_socket))
+        if has_process:
+            yield Check("stacks", await _stacks(pages if isinstance(metrics, str) else None))
+            yield Check("calls", _calls(replica, tap_socket))
+        elif clusters:
+            yield Check("objects", await _status(clusters.scaled, Replica.unseen(where).status_map))
+
+
+async def _locate(clusters: Clusters, where: Where) -> tuple[Where, Gap | None]:
+    try:
+        where, gap, _ = await locate(clusters, where)
+    except SourceError as error:
+        return where, watches.PODS.gap(error)
+    return where, gap and gap._replace(problem=f"{gap.problem}; `run` would read objects alone")
 
 
 async def _find(
@@ -60,7 +83,7 @@ async def _find(
         return None, collection.gap(error)
     if not (replicas := candidates(found)):
         return None, gaps.no_pod(where.namespace, where.pod or where.selector or "")
-    leader = await Election(clusters.scaled, clients.http).leader_of(replicas)
+    leader = await Election(clusters.scaled, clients.pages_of).leader_of(replicas)
     replica = leader or replicas[0]
     if replica.container not in replica.container_names:
         return replica, gaps.no_container(replica.name, replica.container_names)
@@ -119,6 +142,22 @@ async def _objects(
     else:
         for collection in replica.collections:
             yield await watches.probe(clusters.scaled, collection) or f"can watch {collection.what}"
+
+
+async def _status(cluster: "Cluster", status_map: watches.Collection) -> str | Gap:
+    """With no pod in sight, it is the only sign that there is an autoscaler at all."""
+    found: list[watches.Object] = []
+    try:
+        await watches.read_list(cluster, status_map, found.append)
+    except SourceError as error:
+        return status_map.gap(error)
+    if not (written := found and snapshot.time_of(found[0])):
+        return no_status(status_map)
+    age = max(cluster.now() - written, 0)
+    wrote = f"the autoscaler last wrote its status {duration(age)} ago"
+    if age < _STALE_SECONDS:
+        return wrote
+    return Gap(wrote, "It writes it in each iteration. See whether it is turned on, and runs.")
 
 
 def _calls(replica: Replica | None, tap_socket: Path | None) -> str | Gap:

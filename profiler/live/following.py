@@ -5,9 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import aiohttp
-
 from profiler.live.clients import Clusters
+from profiler.live.discovery import locate
 from profiler.live.leader import Election, candidates
 from profiler.live.options import Where
 from profiler.live.replica import Replica, own_pods
@@ -16,11 +15,14 @@ from profiler.model.observations import NoReplica, ObjectEvent, Target
 from profiler.parsing import objects
 from profiler.sources import gaps
 from profiler.sources.feed import REORDER_SECONDS, Feed, Health
-from profiler.sources.gaps import Gap
+from profiler.sources.gaps import Gap, SourceError
+from profiler.sources.pages import Pages
 from profiler.sources.pod_log import PodLog
-from profiler.sources.watches import Change, Collection, Object, Watch
+from profiler.sources.retries import Backoff
+from profiler.sources.watches import PODS, Change, Collection, Object, Watch
 
 _ELECTION_SECONDS = 2  # the autoscaler's own retry period
+_SEARCH_SECONDS = 600  # a search that finds nothing has read every pod
 _OWN_POD = "own"
 _PARTS = (_OWN_POD, "Node", "Pod", "ConfigMap", "Event")
 
@@ -32,13 +34,13 @@ class Follower:
         tasks: Tasks,
         where: Where,
         clusters: Clusters,
-        http: aiohttp.ClientSession,
-        scrape: Callable[[str | None], None],
+        pages_of: Callable[[Replica], Pages | None],
+        scrape: Callable[[Replica | None], None],
     ) -> None:
-        """`scrape` is told each address at which the metrics are to be read from then on."""
+        """`scrape` is told whose metrics are to be read from then on."""
         self._feed, self._tasks, self._where, self._scrape = feed, tasks, where, scrape
         self._clusters = clusters
-        self._election = Election(clusters.scaled, http)
+        self._election = Election(clusters.scaled, pages_of)
         self._log_health, self._objects_health = (
             Health(feed, "log"),
             Health(feed, "objects", _PARTS),
@@ -54,6 +56,22 @@ class Follower:
     def start(self) -> None:
         if not self._where.log_file:
             self._feed.hold()
+        self._tasks.keep("finding the autoscaler", self._find)
+
+    async def _find(self) -> None:
+        """Until its pods are found, the objects alone are watched."""
+        asked, backoff = self._where, Backoff()
+        while True:
+            try:
+                self._where, gap, _ = await locate(self._clusters, asked)
+            except SourceError as error:
+                self._do_without_pod(PODS.gap(error))
+                await backoff.pause(error.retry_after)
+                continue
+            if gap is None:
+                break
+            self._watch_objects_alone(gap)
+            await asyncio.sleep(_SEARCH_SECONDS)
         pods = Watch(self._clusters.home, own_pods(self._where), lambda pod: pod, self._pod_changed)
         self._tasks.keep("watching the autoscaler's pod", partial(pods.follow, self._pods_read))
         self._tasks.keep("finding the leader", self._keep_choosing)
@@ -88,26 +106,36 @@ class Follower:
             self._follow(leader or replicas[0])
             if leader or self._confirmed is None:
                 self._confirmed = asked
+        elif self._where.pod and not self._target.pod:
+            self._follow(Replica.named(self._where))  # Its log may be readable although it is not.
         elif not self._target.pod:
-            self._do_without_pod()
+            where = self._where
+            self._do_without_pod(
+                self._pods_gap or gaps.no_pod(where.namespace, where.selector or "")
+            )
         # Only a selector reaches every replica, and only a list that worked shows none left.
         none_left = not replicas and not self._pods_gap and bool(self._where.selector)
         if none_left and not self._none_left:
             self._feed.emit(NoReplica(self._feed.now(), self._where.selector or ""))
         self._none_left = none_left
 
-    def _do_without_pod(self) -> None:
-        """Its log may be readable although the pod is not."""
-        where = self._where
-        if where.pod:
-            self._follow(Replica.named(where))
-            return
-        gap = self._pods_gap or gaps.no_pod(where.namespace, where.selector or "")
-        self._objects_health.report(gap, _OWN_POD)
+    def _do_without_pod(self, gap: Gap) -> None:
+        """It should be there, so each signal that it would give is down."""
         self._scrape(None)
-        if not where.log_file:
+        if self._where.log_file:
+            self._watch_objects_alone(gap, own_pod=gap)
+        else:
+            self._log_health.report(gap)
+            self._watch_objects_alone(gap, own_pod=self._pods_gap)
+
+    def _watch_objects_alone(self, gap: Gap, own_pod: Gap | None = None) -> None:
+        self._objects_health.report(own_pod, _OWN_POD)
+        if not self._where.log_file:
             self._log_health.report(gap)
             self._feed.release()
+        replica = Replica.unseen(self._where)
+        for collection in replica.collections:
+            self._watch(collection, replica)
 
     def _follow(self, replica: Replica) -> None:
         target = Target(self._feed.now(), self._where.namespace, replica.name, replica.container)
@@ -119,7 +147,7 @@ class Follower:
                 self._feed.announce(ObjectEvent(target.time, "ADDED", kept))
             if not self._where.log_file:
                 self._follow_log(target)
-        self._scrape(replica.metrics_url)
+        self._scrape(replica)
         for collection in replica.collections:
             self._watch(collection, replica)
 

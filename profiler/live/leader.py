@@ -2,11 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import aiohttp
 import msgspec
 
 from profiler.live.replica import Replica
@@ -32,8 +31,8 @@ class _Lease(msgspec.Struct):
 class Election:
     """Asks the Lease. Where that is forbidden, or before 1.17, sees whose metrics show a loop."""
 
-    def __init__(self, cluster: "Cluster", http: aiohttp.ClientSession) -> None:
-        self._cluster, self._http = cluster, http
+    def __init__(self, cluster: "Cluster", pages_of: Callable[[Replica], Pages | None]) -> None:
+        self._cluster, self._pages_of = cluster, pages_of
         self._refused = -math.inf
 
     async def leader_of(self, replicas: list[Replica]) -> Replica | None:
@@ -45,8 +44,8 @@ class Election:
             if replica.hostname == holder:
                 return replica
         for replica in replicas:
-            if url := replica.metrics_url:
-                page = await Pages(self._http, url).metrics()
+            if pages := self._pages_of(replica):
+                page = await pages.metrics()
                 if isinstance(page, str) and _ONLY_A_LEADER_SERVES in page:
                     return replica
         return None

@@ -2,10 +2,13 @@
 
 import re
 from typing import Any
+from urllib.parse import quote
 
 from profiler.deploy.containers import PROFILER, TAP
 from profiler.deploy.flags import flag_value
 from profiler.live.options import Where
+from profiler.parsing import snapshot
+from profiler.parsing.objects.status import DEFAULT_NAME
 from profiler.sources import watches
 from profiler.sources.watches import Collection
 
@@ -51,6 +54,12 @@ class Replica:
         """For a pod that cannot be read. The autoscaler's defaults then stand in for its flags."""
         return cls({"metadata": {"name": where.pod, "namespace": where.namespace}}, where.container)
 
+    @classmethod
+    def unseen(cls, where: Where) -> "Replica":
+        """For when there is no pod. Its status is taken to be where the pod was looked for."""
+        container = {"name": "", "args": [f"--namespace={where.namespace}"]}
+        return cls({"metadata": {"name": ""}, "spec": {"containers": [container]}}, None)
+
     def flag(self, name: str) -> str | None:
         return flag_value(self._words, name)
 
@@ -68,19 +77,39 @@ class Replica:
         return self._phase == "Running"
 
     @property
+    def last_exit(self) -> float | None:
+        """When its container last ended, if it has been restarted."""
+        return snapshot.last_exit(self.pod)
+
+    def is_of(self, item: dict[str, Any]) -> bool:
+        meta = item["metadata"]
+        own = (self.pod["metadata"].get("namespace"), self.name)
+        return item["kind"] == "Pod" and (meta.get("namespace"), meta["name"]) == own
+
+    @property
     def hostname(self) -> str:
         """By which it holds the lease."""
         on_node = self._spec.get("hostNetwork") and self._spec.get("nodeName")
         return str(on_node or self._spec.get("hostname") or self.name)
 
     @property
+    def _port(self) -> str:
+        port = (self.flag("address") or "").rpartition(":")[2]
+        return port if port.isdecimal() else _DEFAULT_PORT
+
+    @property
+    def proxy_path(self) -> str:
+        """Where the API server passes requests on to its port."""
+        namespace = quote(self.pod["metadata"]["namespace"])
+        return f"/api/v1/namespaces/{namespace}/pods/{quote(self.name)}:{self._port}/proxy"
+
+    @property
     def metrics_url(self) -> str | None:
-        host, _, port = (self.flag("address") or "").rpartition(":")
+        host = (self.flag("address") or "").rpartition(":")[0]
         if host in _EVERY_ADDRESS or not _HOST.fullmatch(host):  # or a variable, like $(POD_IP)
             host = self._status.get("podIP") or ""
-        port = port if port.isdecimal() else _DEFAULT_PORT
         host = f"[{host.strip('[]')}]" if ":" in host else host
-        return f"http://{host}:{port}/metrics" if host else None
+        return f"http://{host}:{self._port}/metrics" if host else None
 
     @property
     def scales_another_cluster(self) -> bool:
@@ -94,11 +123,13 @@ class Replica:
         return given or "kube-system"
 
     @property
+    def status_map(self) -> Collection:
+        return watches.status_map(self.home, self.flag("status-config-map-name") or DEFAULT_NAME)
+
+    @property
     def collections(self) -> tuple[Collection, ...]:
         """What is watched in the cluster that it scales."""
-        name = self.flag("status-config-map-name") or "cluster-autoscaler-status"
-        status = watches.status_map(self.home, name)
-        return watches.NODES, watches.PENDING_PODS, status, watches.EVENTS
+        return watches.NODES, watches.PENDING_PODS, self.status_map, watches.EVENTS
 
 
 def _likeliest(containers: list[dict[str, Any]]) -> str:

@@ -8,18 +8,17 @@ import time
 from functools import partial
 from pathlib import Path
 
-import aiohttp
-
 from profiler.live.clients import Clients, clients_for
 from profiler.live.following import Follower
 from profiler.live.options import RunOutputs, Where
 from profiler.live.pipeline import Pipeline
+from profiler.live.replica import Replica
 from profiler.live.tasks import Tasks
 from profiler.live.web import serving
 from profiler.sources import gaps, tap
 from profiler.sources.feed import Feed, Health
 from profiler.sources.log_file import LogFile
-from profiler.sources.pages import Pages, keep_sampling, keep_scraping
+from profiler.sources.pages import keep_sampling, keep_scraping
 
 _FLUSH_SECONDS = 3.0  # which leaves time to exit within five
 
@@ -57,13 +56,13 @@ async def serve(where: Where, outputs: RunOutputs, tap_socket: Path | None, star
 def _start_sources(
     where: Where, clients: Clients, pipeline: Pipeline, feed: Feed, tasks: Tasks
 ) -> None:
-    scraper = _Scraper(clients.http, pipeline, feed, tasks, where.metrics_url)
+    scraper = _Scraper(clients, pipeline, feed, tasks, where.metrics_url)
     if where.log_file:
         tasks.keep("following the log", LogFile(feed, where.log_file).follow)
     if where.metrics_url:
-        scraper.read_from(where.metrics_url)
+        scraper.read_from(None)
     if clients.clusters:
-        Follower(feed, tasks, where, clients.clusters, clients.http, scraper.read_from).start()
+        Follower(feed, tasks, where, clients.clusters, clients.pages_of, scraper.read_from).start()
     tasks.keep("keeping time", feed.keep_ticking)
 
 
@@ -72,24 +71,23 @@ class _Scraper:
 
     def __init__(
         self,
-        http: aiohttp.ClientSession,
+        clients: Clients,
         pipeline: Pipeline,
         feed: Feed,
         tasks: Tasks,
         fixed_url: str | None,
     ) -> None:
-        self._http, self._pipeline, self._feed, self._tasks = http, pipeline, feed, tasks
+        self._clients, self._pipeline, self._feed, self._tasks = clients, pipeline, feed, tasks
         self._fixed_url = fixed_url
         self._metrics, self._stacks = Health(feed, "metrics"), Health(feed, "stacks")
 
-    def read_from(self, found_url: str | None) -> None:
-        if not (url := self._fixed_url or found_url):
+    def read_from(self, replica: Replica | None) -> None:
+        if not (pages := self._clients.pages_of(replica, self._fixed_url)):
             self._tasks.stop("scraping")
             self._tasks.stop("sampling stacks")
             self._metrics.report(gaps.NO_ADDRESS)
             return
-        pages = Pages(self._http, url)
         scrape = partial(keep_scraping, self._feed, self._metrics, pages)
         sample = partial(keep_sampling, self._feed, self._stacks, pages, self._pipeline.is_overdue)
-        self._tasks.keep("scraping", scrape, url)
-        self._tasks.keep("sampling stacks", sample, url)
+        self._tasks.keep("scraping", scrape, pages.address)
+        self._tasks.keep("sampling stacks", sample, pages.address)

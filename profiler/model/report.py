@@ -211,3 +211,11 @@ class Status(Struct, frozen=True):
     kept_nodes: tuple[KeptNode, ...] = ()
     kept_counts: tuple[KeptCount, ...] = ()
     changes: tuple[Change, ...] = ()
+
+
+class ContextReport(Struct, frozen=True):
+    """One cluster among several: its report, or why there is none."""
+
+    context: str
+    report: Report | None
+    error: str | None = None

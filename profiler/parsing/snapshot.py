@@ -61,6 +61,25 @@ def replay(objects: list[Object], start: float, end: float, *, all_pods: bool) -
     return [seen for _, seen in sorted(dated, key=lambda each: (each[1].time, each[0]))]
 
 
+def last_exit(pod: Object) -> float | None:
+    """When one of its containers last ended, if one has been restarted."""
+    states = (
+        each.get("lastState", {}) for each in pod.get("status", {}).get("containerStatuses", ())
+    )
+    ends = (_epoch(state.get("terminated", {}).get("finishedAt")) for state in states)
+    return max(filter(None, ends), default=None)
+
+
+def own_pod_states(pod: Object, start: float, end: float) -> Iterator[ObjectEvent]:
+    """The autoscaler's own: its flags hold from the start, and its last exit from when it was."""
+    exited = last_exit(pod)
+    if exited is None or exited <= start:
+        yield ObjectEvent(start, "ADDED", pod)
+    else:
+        yield ObjectEvent(start, "ADDED", pod | {"status": {}})
+        yield ObjectEvent(min(exited + 1, end), "MODIFIED", pod)  # the kubelet rounds it down
+
+
 def _undated(item: Object, start: float, end: float) -> float:
     return end if item["kind"] in ("Event", "ConfigMap") or _is_bound(item) else start
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import msgspec
 
-from profiler.model.report import Report
-
 _TIMES = frozenset({"start", "end", "time", "since"})
 _MAY_HOLD_A_TIME = (float, dict, list, tuple)
 
 
-def encode(report: Report) -> bytes:
+def encode(report: object) -> bytes:
+    """A report, a part of one, or a list of them."""
     return msgspec.json.encode(_dated(msgspec.to_builtins(report))) + b"\n"
 
 

@@ -10,7 +10,7 @@ import os
 import ssl
 import tempfile
 import time
-from base64 import b64decode
+from base64 import b64decode, urlsafe_b64decode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
@@ -39,6 +39,7 @@ _CONNECT_SECONDS = 5
 _RELOAD_SECONDS = 5  # between runs of a credential plugin that the server keeps refusing
 _MESSAGE_BYTES = 4096
 _SAME_CLOCK_SECONDS = 3  # the Date header has whole seconds, and an answer takes time to come
+_ACCOUNT = "system:serviceaccount:"
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 # The client would write these to temporary files, or run the plugin with its output hidden.
 _HANDLED_HERE = ("certificate-authority", "client-certificate", "client-key", "exec")
@@ -90,11 +91,26 @@ class Cluster:
         return str(self._configuration.host)
 
     @property
+    def is_our_own(self) -> bool:
+        """We run in one of its pods, and so can reach the others."""
+        return self._context is None
+
+    @property
     def namespace(self) -> str:
         """The one that kubectl would take when it is given none."""
         if self._context:
             return self._context.namespace
         return _OWN_NAMESPACE.read_text().strip() if _OWN_NAMESPACE.exists() else "default"
+
+    @property
+    def service_account(self) -> str | None:
+        """NS/NAME, if our token says that it is a service account's."""
+        token = self._configuration.api_key.get("BearerToken", "")
+        with suppress(IndexError, ValueError, KeyError, msgspec.DecodeError):
+            claims = msgspec.json.decode(urlsafe_b64decode(token.split(".")[1] + "=="), type=dict)
+            if (subject := str(claims["sub"])).startswith(_ACCOUNT):
+                return subject.removeprefix(_ACCOUNT).replace(":", "/")
+        return None
 
     def now(self) -> float:
         """By the server's clock, where its answers have shown that ours is off."""

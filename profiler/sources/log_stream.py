@@ -69,7 +69,7 @@ class LogStream:
     def write(self, lines: list[str]) -> None:
         unparsed_before = self._parser.unparsed_lines
         try:
-            self._emit(self._parser.feed(_lightened(lines) if self._writer else lines))
+            self._emit(self._parser.feed(lightened(lines) if self._writer else lines))
         except Exception as error:  # Reading them again would only fail again.
             self._feed.consumer.fault("parsing the log", error)
             self._emit(self._parser.feed([CUT]))
@@ -90,7 +90,7 @@ class LogStream:
             self._feed.emit_log(records)
 
 
-def _lightened(lines: list[str]) -> Iterator[str]:
+def lightened(lines: list[str]) -> Iterator[str]:
     """The kubelet's timestamps double the cost of parsing, and one gives klog its year and zone."""
     dated = False
     for line in lines:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import TYPE_CHECKING, NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -13,10 +14,15 @@ from profiler.model.observations import Scrape, StackDump
 from profiler.parsing import metrics, stacks
 from profiler.sources import gaps
 from profiler.sources.feed import TICK_SECONDS, Feed, Health
-from profiler.sources.gaps import Gap, SourceError
+from profiler.sources.gaps import Access, Gap, SourceError
+
+if TYPE_CHECKING:
+    from profiler.sources.kube import Cluster
 
 SCRAPE_SECONDS = 1.0
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=3)
+_PROXY_SECONDS = 3  # a firewall between the control plane and the pod drops packets in silence
+_AS_TEXT = {"Accept": "text/plain, */*", "Accept-Encoding": "identity"}
 _MAX_BYTES = 16 * 2**20
 _DUMP_SECONDS = (1.0, 30.0)  # a dump stops the autoscaler's goroutines for a moment
 _STACKS = URL("/debug/pprof/goroutine?debug=2")
@@ -28,19 +34,36 @@ def session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(headers=headers, timeout=_TIMEOUT)
 
 
+class PodProxy(NamedTuple):
+    """The way to a pod's port through the API server, for when its IP may be out of reach."""
+
+    cluster: "Cluster"
+    namespace: str
+    path: str
+
+
 class Pages:
-    def __init__(self, http: aiohttp.ClientSession, metrics_url: str) -> None:
+    """With a `proxy` it has two ways to them, and first tries the one that last worked."""
+
+    def __init__(
+        self, http: aiohttp.ClientSession, metrics_url: str, proxy: PodProxy | None = None
+    ) -> None:
         self._http = http
         url = URL(metrics_url)
         self._metrics = url if url.path != "/" else url.with_path("/metrics", keep_query=True)
         self._stacks = self._metrics.parent.joinpath(_STACKS.path[1:]).with_query(_STACKS.query)
-        self.shown = _shown(self._metrics)
+        self._proxy, self._proxy_first = proxy, proxy is not None
+        self.address = metrics_url, proxy
+
+    @property
+    def shown(self) -> str:
+        return _shown(self._metrics) + " through the API server" * self._proxy_first
 
     async def metrics(self) -> str | Gap:
         try:
             text = metrics.trim(await self._get(self._metrics))
         except SourceError as error:
-            return gaps.no_page(self.shown, error)
+            return self._gap(self._metrics, error)
         return text or gaps.no_page(self.shown, "it has none of the autoscaler's series")
 
     async def stacks(self) -> str | Gap:
@@ -49,21 +72,57 @@ class Pages:
         except SourceError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return gaps.NO_PROFILING
-            return gaps.no_page(_shown(self._stacks), error)
+            return self._gap(self._stacks, error)
+
+    def _gap(self, url: URL, error: SourceError) -> Gap:
+        gap = gaps.no_page(_shown(url), error)
+        if self._proxy and error.status == HTTPStatus.FORBIDDEN:
+            grant = Access("pods/proxy", ("get",), self._proxy.namespace).grant()
+            return gap._replace(fix=f"{grant} Or: {gap.fix}")
+        return gap
 
     async def _get(self, url: URL) -> str:
+        if not self._proxy:
+            return await self._get_directly(url)
+        errors: dict[bool, SourceError] = {}
+        for proxied in (self._proxy_first, not self._proxy_first):
+            try:
+                page = await (
+                    _get_through(self._proxy, url) if proxied else self._get_directly(url)
+                )
+            except SourceError as error:
+                if error.status == HTTPStatus.NOT_FOUND:
+                    raise
+                errors[proxied] = error
+            else:
+                self._proxy_first = proxied
+                return page
+        both = f"{errors[False]}; through the API server: {errors[True]}"
+        raise SourceError(both, errors[True].status)
+
+    async def _get_directly(self, url: URL) -> str:
         try:
             async with self._http.get(url, allow_redirects=False) as response:
                 if response.status != HTTPStatus.OK:
                     raise SourceError(f"it answered {response.status}", response.status)
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > _MAX_BYTES:
-                        raise SourceError("it is larger than the limit of 16 MiB")
+                return await _read(response.content)
         except gaps.NETWORK_ERRORS as error:
             raise gaps.unanswered(error) from None
-        return body.decode(errors="replace")
+
+
+async def _get_through(proxy: PodProxy, url: URL) -> str:
+    path = proxy.path + url.path
+    async with proxy.cluster.stream(path, url.query, _PROXY_SECONDS, _AS_TEXT) as body:
+        return await _read(body)
+
+
+async def _read(stream: aiohttp.StreamReader) -> str:
+    body = bytearray()
+    async for chunk in stream.iter_any():
+        body += chunk
+        if len(body) > _MAX_BYTES:
+            raise SourceError("it is larger than the limit of 16 MiB")
+    return body.decode(errors="replace")
 
 
 def _shown(url: URL) -> str:

@@ -1,19 +1,23 @@
 """Follows a container's log through `pods/log`, across breaks and restarts, each line once."""
 
+import math
 import time
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
-from profiler.model.observations import Target
+from profiler.model.observations import LogRecord, Target
+from profiler.model.report import Input
+from profiler.parsing.logs import LogParser
 from profiler.sources.feed import REORDER_SECONDS, Feed, Health
 from profiler.sources.gaps import Access, Gap, SourceError, api_gap
-from profiler.sources.log_stream import CUT, LogStream, chunks_of
+from profiler.sources.log_stream import CUT, LineSplitter, LogStream, chunks_of, lightened
 from profiler.sources.retries import Backoff
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster
+
 
 GRACE_SECONDS = 10  # for which judging waits for a broken stream, before it goes on without it
 _SILENCE_SECONDS = 40  # less than a stall takes, so that a dead connection is never taken for one
@@ -27,6 +31,28 @@ def log_path(target: Target) -> str:
 def log_gap(target: Target, error: SourceError) -> Gap:
     access = Access("pods/log", ("get",), target.namespace)
     return api_gap(f"the log of {target.namespace}/{target.pod}", access, error)
+
+
+class RecentLog(NamedTuple):
+    records: list[LogRecord]
+    read: Input
+
+
+async def read_recent(
+    cluster: "Cluster", target: Target, seconds: float, lines: int, *, previous: bool = False
+) -> RecentLog:
+    """One read of the log's end, or of the previous container's. It fails with SourceError."""
+    query = {"container": target.container, "timestamps": "true", "previous": str(previous).lower()}
+    query |= {"sinceSeconds": str(math.ceil(seconds)), "tailLines": str(lines)}
+    parser, splitter = LogParser(now=cluster.now()), LineSplitter(on_cut=lambda: None)
+    records, count = list[LogRecord](), 0
+    async with cluster.stream(log_path(target), query, _SILENCE_SECONDS) as body:
+        async for chunk in chunks_of(body.read, None):
+            whole = splitter.split(chunk)
+            count += len(whole)
+            records += parser.feed(lightened(whole))
+    records += [*parser.feed(splitter.rest()), *parser.flush()]
+    return RecentLog(records, Input(count, parser.unparsed_lines, parser.form))
 
 
 class LogPosition:

@@ -140,7 +140,7 @@ class _Saved:
         if own := _autoscaler_among(pods):
             meta = own["metadata"]
             yield Target(start, meta["namespace"], meta["name"], autoscaler_container(own) or "")
-            yield ObjectEvent(start, "ADDED", own)
+            yield from snapshot.own_pod_states(own, start, end)
         has_nodes = any(item["kind"] == "Node" for item in objects)
         if objects and not (has_nodes and all_pods):
             lacking = ["the Nodes"] * (not has_nodes) + ["every namespace's Pods"] * (not all_pods)

@@ -36,6 +36,7 @@ class Collection(NamedTuple):
     labels: str = ""
     from_cache: bool = False  # in one answer from the server's memory, rather than paged from etcd
     timed: bool = False  # a change counts as made when it arrives, so none may be replayed late
+    group: str = ""
 
     @property
     def resource(self) -> str:
@@ -44,7 +45,8 @@ class Collection(NamedTuple):
     @property
     def path(self) -> str:
         scope = f"/namespaces/{quote(self.namespace)}" if self.namespace else ""
-        return f"/api/v1{scope}/{self.resource}"
+        api = f"/apis/{self.group}" if self.group else "/api"
+        return f"{api}/v1{scope}/{self.resource}"
 
     @property
     def selectors(self) -> dict[str, str]:
@@ -57,16 +59,21 @@ class Collection(NamedTuple):
         )
 
     def gap(self, error: SourceError) -> Gap:
-        return api_gap(self.what, Access(self.resource, ("list", "watch"), self.namespace), error)
+        access = Access(self.resource, ("list", "watch"), self.namespace, self.group)
+        return api_gap(self.what, access, error)
 
 
 NODES = Collection("nodes", "Node")
 # Paging would make etcd read every pod in the cluster to find these few.
 PENDING_PODS = Collection("pending pods", "Pod", fields="status.phase=Pending", from_cache=True)
 EVENTS = Collection("the autoscaler's events", "Event", fields="source=cluster-autoscaler")
+# These are only ever listed, and never watched.
+PODS = Collection("pods", "Pod")
+DEPLOYMENTS = Collection("Deployments", "Deployment", group="apps")
+BUDGETS = Collection("disruption budgets", "PodDisruptionBudget", group="policy")
 
 
-def status_map(namespace: str, name: str) -> Collection:
+def status_map(namespace: str | None, name: str) -> Collection:
     fields = f"metadata.name={name}"
     return Collection("the status ConfigMap", "ConfigMap", namespace, fields, timed=True)
 

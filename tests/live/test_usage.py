@@ -8,9 +8,8 @@ from profiler.cli.run import _address, _bytes
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ([], "--autoscaler-pod or --selector"),
         (["--autoscaler-pod=a", "--selector=b"], "not both"),
-        (["--kubeconfig=config", "--log-file=a"], "--autoscaler-pod or --selector"),
+        (["--kubeconfig=config", "--log-file=a"], "no kubeconfig at config"),
         (["--selector=a", "--kubeconfig=absent"], "no kubeconfig at absent"),
         (["--metrics-url=ftp://127.0.0.1"], "--metrics-url must be an http"),
         (["--log-file=a", "--listen=8086"], "is not HOST:PORT"),

@@ -20,6 +20,7 @@ _ANNOTATIONS = (
     *placement.REQUEST_ANNOTATIONS,
     eviction.SCALE_DOWN_DISABLED,
 )
+_OWN_KEY = "cluster-autoscaler.kubernetes.io/"
 _STALE_SECONDS = 30.0  # an Event older than this came from a list, not from something happening
 
 
@@ -58,6 +59,16 @@ def trim(item: dict[str, Any], target: Target) -> dict[str, Any] | None:
             _trim_pod(shape, target)
     trimmed: dict[str, Any] = msgspec.to_builtins(shape)
     return trimmed
+
+
+def slimmed(item: dict[str, Any]) -> dict[str, Any] | None:
+    """As `trim`, but a bound pod keeps what decides whether its node can go."""
+    if (shape := _shaped(item)) is None:
+        return None
+    kept = shape.metadata.annotations.items()
+    shape.metadata.annotations = {k: v for k, v in kept if k in _ANNOTATIONS or _OWN_KEY in k}
+    slim: dict[str, Any] = msgspec.to_builtins(shape)
+    return slim
 
 
 def _trim_pod(pod: shapes.Pod, target: Target) -> None:

@@ -19,7 +19,8 @@ def print_kept_nodes(page: Page, report: Report, *, verbose: bool) -> None:
     aside = [f"{count(rest, 'other')}"] * bool(rest)
     aside += [f"{reasons[each]:,} {words}" for each, words in ORDINARY.items() if reasons[each]]
     also = f"also {', '.join(aside)}; " if aside else ""
-    page.heading("Kept nodes", f"{also}for one, --node NAME")
+    how = "ca-profiler why node/NAME" if page.live else "--node NAME"
+    page.heading("Kept nodes", f"{also}for one, {how}")
     for hold in shown:
         first = hold.nodes[0]
         doubt = "" if first.confidence == "proven" else f"({first.confidence})"

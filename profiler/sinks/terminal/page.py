@@ -28,8 +28,8 @@ _UNBREAKABLE = re.compile(
 class Page:
     """Writes paragraphs, headings and rows to one console."""
 
-    def __init__(self, console: Console, fewer: int = 0) -> None:
-        self._console, self._fewer = console, fewer
+    def __init__(self, console: Console, fewer: int = 0, *, live: bool = False) -> None:
+        self._console, self._fewer, self.live = console, fewer, live
         self.width = min(console.width, _WIDEST)
 
     def room_for(self, items: int) -> int:

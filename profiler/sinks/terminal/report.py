@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes.scale_down import scale_down_blocked
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
@@ -22,15 +23,30 @@ _LONGEST_QUOTE = 320  # characters; the line number leads to the rest
 _FEW_FINDINGS, _FEW_LINES, _SCREEN_LINES = 3, 2, 30
 
 
-def print_report(report: Report, console: Console, *, verbose: bool = False) -> None:
+def print_report(
+    report: Report, console: Console, *, verbose: bool = False, live: bool = False
+) -> None:
+    """`live` is for `status`, after which one thing is asked about with `why`."""
+
     def fits(fewer: int) -> bool:
         with console.capture() as trial:
-            _print(Page(console, fewer), report, verbose=False)
+            _print(Page(console, fewer, live=live), report, verbose=False)
         return trial.get().count("\n") <= _SCREEN_LINES
 
     most = _FEW_FINDINGS - 1
     fewer = 0 if verbose else next(filter(fits, range(most)), most)
-    _print(Page(console, fewer), report, verbose=verbose)
+    _print(Page(console, fewer, live=live), report, verbose=verbose)
+
+
+def print_answer(report: Report, console: Console, more: str) -> None:
+    """For `why`. The autoscaler's own state is told only where it keeps every pod waiting."""
+    page = Page(console)
+    _answers(page, report)
+    if any(each.tier <= Tier.ENDS_EARLY for each in report.now.problems):
+        _now(page, report)
+        page.gap()
+    for line in filter(None, (*report.notes, more)):
+        page.paragraph((line, "dim"), indent=0)
 
 
 def _print(page: Page, report: Report, *, verbose: bool) -> None:
@@ -50,7 +66,12 @@ def _print(page: Page, report: Report, *, verbose: bool) -> None:
     several = len(report.workloads) > 1
     if verbose or (captions.is_serious(lead) and not several):
         _evidence(page, lead.evidence, verbose=verbose)
-    if verbose or several or any(each.cause != report.now.cause for each in report.workloads):
+    if (
+        verbose
+        or several
+        or page.live
+        or any(each.cause != report.now.cause for each in report.workloads)
+    ):
         print_workloads(page, report.workloads, report.now.time, verbose=verbose)
     print_kept_nodes(page, report, verbose=verbose)
     _other_findings(page, report, lead, verbose=verbose)

@@ -20,7 +20,8 @@ def print_workloads(
     if not shown:
         return
     more = f"and {count(len(workloads) - len(shown), 'other')}; " * (len(shown) < len(workloads))
-    page.heading("Waiting workloads", f"{more}for one in full, --workload NS/NAME")
+    how = "ca-profiler why KIND/NAME -n NS" if page.live else "--workload NS/NAME"
+    page.heading("Waiting workloads", f"{more}for one in full, {how}")
     rows = [_cells(each, now) for each in shown]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for workload, row in zip(shown, rows, strict=True):

@@ -1,0 +1,109 @@
+"""`ca-profiler status`."""
+
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from profiler.cli import where as flags
+from profiler.cli.waiting import waiting
+from profiler.live.once import connected, status_of
+from profiler.live.options import Where
+from profiler.model.errors import BadInput, Failure, OutsideFailure
+from profiler.model.report import ContextReport, Report
+from profiler.sinks import json as as_json
+from profiler.sources.kubeconfig import Kubeconfig
+
+app = typer.Typer(add_completion=False)
+
+_CONTEXT_SECONDS = 60  # for a cluster that takes the connection and never answers
+
+
+@app.command()
+def status(
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    all_contexts: Annotated[
+        bool, typer.Option("--all-contexts", help="One row for each context of the kubeconfig.")
+    ] = False,
+    workload_kubeconfig: flags.WorkloadKubeconfig = None,
+    namespace: flags.Namespace = None,
+    autoscaler_pod: flags.AutoscalerPod = None,
+    selector: flags.Selector = None,
+    container: flags.Container = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Add all evidence, findings and figures.")
+    ] = False,
+) -> None:
+    """Say what holds now in a live cluster: the loop, the waiting workloads and the kept nodes."""
+    where = flags.where_from(
+        kubeconfig,
+        workload_kubeconfig,
+        namespace,
+        autoscaler_pod,
+        selector,
+        container,
+        context=context,
+    )
+    if all_contexts and (context or workload_kubeconfig):
+        raise BadInput("--all-contexts takes neither --context nor --workload-kubeconfig")
+    if all_contexts:
+        asyncio.run(_of_all_contexts(where, json=json))
+        return
+    report = asyncio.run(_of_one(where))
+    if json:
+        sys.stdout.buffer.write(as_json.encode(report))
+    else:
+        from rich.console import Console
+
+        from profiler.sinks.terminal import print_report
+
+        print_report(report, Console(), verbose=verbose, live=True)
+
+
+async def _of_one(where: Where) -> Report:
+    async with connected(where) as (clients, cluster):
+        with waiting("Reading the cluster") as progress:
+            return await status_of(clients, cluster, where, progress)
+
+
+async def _of_all_contexts(where: Where, *, json: bool) -> None:
+    """Each row is printed as soon as it is known, so a cluster that is down delays no other."""
+    from rich.console import Console
+
+    from profiler.sinks.terminal.contexts import ContextTable
+
+    files = Kubeconfig(where.kubeconfig)
+    if not files.exists:
+        raise files.missing()
+    if not files.contexts:
+        raise BadInput(f"the kubeconfig {files.files} has no context")
+    table = None if json else ContextTable(Console(), list(files.contexts))
+    rows = [asyncio.ensure_future(_of_context(where, name)) for name in files.contexts]
+    for done, row in enumerate(asyncio.as_completed(rows)):
+        with waiting(f"Waiting for {len(rows) - done} of {len(rows)} clusters"):
+            found = await row
+        if table:
+            table.print(found)
+    if json:
+        sys.stdout.buffer.write(as_json.encode([row.result() for row in rows]))
+    if not any(row.result().report for row in rows):
+        raise OutsideFailure("no cluster could be read")
+
+
+async def _of_context(where: Where, name: str) -> ContextReport:
+    """Several credential plugins cannot share the terminal, so none may ask."""
+    where = replace(where, context=name)
+    try:
+        async with (
+            asyncio.timeout(_CONTEXT_SECONDS),
+            connected(where, may_ask=False) as (clients, cluster),
+        ):
+            return ContextReport(name, await status_of(clients, cluster, where, lambda _: None))
+    except Failure as failure:
+        return ContextReport(name, None, str(failure))
+    except TimeoutError:
+        return ContextReport(name, None, f"no answer within {_CONTEXT_SECONDS} s")

@@ -1,0 +1,67 @@
+"""`ca-profiler why`."""
+
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+
+from profiler.cli import where as flags
+from profiler.cli.waiting import waiting
+from profiler.live import kinds
+from profiler.live.once import connected
+from profiler.live.options import Where
+from profiler.live.why import Answer
+from profiler.live.why import why as answer_for
+from profiler.sinks import json as as_json
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def why(
+    what: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KIND/NAME", help="A pod, a workload or a node, such as deploy/web."
+        ),
+    ],
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="By default, the context's."),
+    ] = None,
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    workload_kubeconfig: flags.WorkloadKubeconfig = None,
+    autoscaler_namespace: flags.Namespace = None,
+    autoscaler_pod: flags.AutoscalerPod = None,
+    selector: flags.Selector = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+) -> None:
+    """Say why one pod or workload waits, or why one node stays, in a live cluster."""
+    kind, name = kinds.split(what)
+    where = flags.where_from(
+        kubeconfig,
+        workload_kubeconfig,
+        autoscaler_namespace,
+        autoscaler_pod,
+        selector,
+        context=context,
+    )
+    report, more = asyncio.run(_ask(where, kind, name, namespace))
+    if json:
+        sys.stdout.buffer.write(as_json.encode(report.workload or report.node))
+    else:
+        from rich.console import Console
+
+        from profiler.sinks.terminal.report import print_answer
+
+        print_answer(report, Console(), more)
+
+
+async def _ask(where: Where, kind: str, name: str, namespace: str | None) -> Answer:
+    async with connected(where) as (clients, cluster):
+        with waiting("Reading the cluster") as progress:
+            called = await kinds.kind_called(cluster, kind)
+            named = kinds.Named(called, namespace or cluster.namespace, name)
+            return await answer_for(clients, cluster, named, where, progress)

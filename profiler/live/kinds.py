@@ -1,0 +1,148 @@
+"""Names an object as kubectl does: `deploy/web`, `deployments.apps web`, `no/worker-1`."""
+
+from http import HTTPStatus
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from profiler.live.reading import unreadable
+from profiler.model.errors import BadInput
+from profiler.sources.gaps import SourceError
+from profiler.sources.watches import Object
+
+if TYPE_CHECKING:
+    from profiler.sources.kube import Cluster
+
+
+class Kind(NamedTuple):
+    name: str
+    resource: str
+    short_names: tuple[str, ...] = ()
+    group: str = ""
+    version: str = "v1"
+
+    def is_called(self, word: str) -> bool:
+        name, _, group = word.lower().partition(".")
+        known = name in (self.name.lower(), self.resource, *self.short_names)
+        return known and group in ("", self.group, f"{self.version}.{self.group}")
+
+
+class Named(NamedTuple):
+    kind: Kind
+    namespace: str  # for a node, the user's own
+    name: str
+
+
+POD, NODE = Kind("Pod", "pods", ("po",)), Kind("Node", "nodes", ("no",))
+_BUILT_IN = (
+    POD,
+    NODE,
+    Kind("ReplicationController", "replicationcontrollers", ("rc",)),
+    Kind("Deployment", "deployments", ("deploy",), "apps"),
+    Kind("ReplicaSet", "replicasets", ("rs",), "apps"),
+    Kind("StatefulSet", "statefulsets", ("sts",), "apps"),
+    Kind("DaemonSet", "daemonsets", ("ds",), "apps"),
+    Kind("Job", "jobs", (), "batch"),
+    Kind("CronJob", "cronjobs", ("cj",), "batch"),
+)
+# With this, one request lists every group's resources. The second form is that of 1.27 to 1.29.
+_DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
+
+
+class _Resource(Struct, rename="camel"):
+    resource: str
+    scope: str = ""
+    response_kind: dict[str, str] = {}
+    short_names: tuple[str, ...] = ()
+
+
+class _Version(Struct):
+    version: str
+    resources: list[_Resource] = []
+
+
+class _Group(Struct):
+    metadata: dict[str, object] = {}
+    versions: list[_Version] = []
+
+
+class _Groups(Struct):
+    items: list[_Group] = []
+
+
+def split(words: list[str]) -> tuple[str, str]:
+    """The kind and the name. A name alone is a pod's, as for `kubectl logs`."""
+    parts = "/".join(words).split("/")
+    if len(parts) > 2 or not all(parts):
+        raise BadInput(f"{' '.join(words)}: give KIND/NAME, such as deploy/web, and -n NAMESPACE")
+    return (POD.name, parts[0]) if len(parts) == 1 else (parts[0], parts[1])
+
+
+async def kind_called(cluster: "Cluster", word: str) -> Kind:
+    """Only a custom workload costs a request."""
+    kind = next((each for each in _BUILT_IN if each.is_called(word)), None)
+    kind = kind or next((each for each in await _served(cluster) if each.is_called(word)), None)
+    if kind is None:
+        raise BadInput(
+            f"{word} is not a kind of workload in this cluster; give a pod, a workload or a node, "
+            "such as deploy/web, and its namespace with -n"
+        )
+    return kind
+
+
+async def _served(cluster: "Cluster") -> list[Kind]:
+    """Those that could own pods in a namespace: the custom ones."""
+    try:
+        groups = msgspec.json.decode(
+            await cluster.get("/apis", headers={"Accept": _DISCOVERY}), type=_Groups
+        )
+    except SourceError as error:
+        if error.status == HTTPStatus.NOT_ACCEPTABLE:
+            return []
+        raise unreadable(cluster, error) from None
+    except msgspec.DecodeError:
+        return []
+    return [
+        Kind(
+            each.response_kind.get("kind", ""),
+            each.resource,
+            each.short_names,
+            name,
+            version.version,
+        )
+        for group in groups.items
+        if "." in (name := str(group.metadata.get("name"))) and not name.endswith(".k8s.io")
+        for version in group.versions
+        for each in version.resources
+        if each.scope == "Namespaced"
+    ]
+
+
+class Fetched(NamedTuple):
+    item: Object | None = None  # None also if it may not be read: its pods may be, all the same
+    is_absent: bool = False
+
+
+async def fetch(cluster: "Cluster", named: Named) -> Fetched:
+    kind = named.kind
+    api = f"/apis/{kind.group}/{kind.version}" if kind.group else "/api/v1"
+    scope = "" if kind == NODE else f"/namespaces/{quote(named.namespace, safe='')}"
+    try:
+        body = await cluster.get(f"{api}{scope}/{kind.resource}/{quote(named.name, safe='')}")
+        return Fetched(msgspec.json.decode(body, type=dict))
+    except msgspec.DecodeError as error:
+        raise unreadable(cluster, error) from None
+    except SourceError as error:
+        if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            raise unreadable(cluster, error) from None
+        return Fetched(is_absent=error.status == HTTPStatus.NOT_FOUND)
+
+
+def no_such(named: Named) -> BadInput:
+    where = "" if named.kind == NODE else f" in namespace {named.namespace}; give another with -n"
+    return BadInput(f"there is no {named.kind.name} {named.name}{where}")

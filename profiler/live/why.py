@@ -1,0 +1,131 @@
+"""`why`: the answer for one pod, workload or node of a live cluster."""
+
+import asyncio
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from profiler.diagnosis.words import listed
+from profiler.live.clients import Clients
+from profiler.live.kinds import NODE, POD, Fetched, Named, fetch, no_such
+from profiler.live.once import STATUS_LINES, WHY_LINES, Progress, report_of
+from profiler.live.options import Where
+from profiler.live.reading import Reading, Scope
+from profiler.model.report import Report
+from profiler.model.settings import Settings
+from profiler.model.workloads import Workload
+from profiler.parsing import objects
+from profiler.parsing.objects import placement, shapes
+from profiler.sources.watches import Object
+
+if TYPE_CHECKING:
+    from profiler.sources.kube import Cluster
+
+
+class Answer(NamedTuple):
+    report: Report  # with its `workload` or its `node`
+    more: str  # what further rights would add
+
+
+async def why(
+    clients: Clients, cluster: "Cluster", named: Named, where: Where, progress: Progress
+) -> Answer:
+    of_node = named.kind == NODE
+    scope = Scope(named.namespace, of_node, STATUS_LINES if of_node else WHY_LINES)
+    reading = Reading(clients, scope, progress)
+    read = asyncio.ensure_future(reading.read(where))
+    try:
+        fetched = await fetch(cluster, named)
+        if of_node and fetched.is_absent:
+            raise no_such(named)
+        await read
+    finally:
+        read.cancel()
+        await asyncio.gather(read, return_exceptions=True)
+    progress("Working out the answer")
+    if of_node:
+        return Answer(report_of(reading, Settings(node=named.name)), _more(reading))
+    return Answer(_for_workload(reading, named, fetched), _more(reading))
+
+
+def _for_workload(reading: Reading, named: Named, fetched: Fetched) -> Report:
+    """Pods can outlive their owner, so one that is not there is refused only if it has none."""
+    pods = [each for each in reading.objects if each["kind"] == "Pod"]
+    own = [pod for pod in pods if _belongs(pod, named, fetched)]
+    if named.kind == POD and fetched.item and not own and (pod := objects.slimmed(fetched.item)):
+        reading.objects.append(pod)
+        own = [pod]
+    if not own and fetched.is_absent:
+        raise no_such(named)
+    if not own:
+        report = report_of(reading, Settings())
+        return replace(report, workload=_not_pending(named, reading.time))
+    # One that has no node comes first: the others only wait for their containers.
+    first = min(own, key=lambda pod: bool(pod.get("spec", {}).get("nodeName")))
+    name = f"{named.namespace}/{first['metadata']['name']}"
+    report = report_of(reading, Settings(workload=name, pod=name))
+    if report.workload and not report.workload.pending_pods and report.pod:
+        # It waits for no node, and the pod's own answer says what it does instead.
+        bound = bool(first.get("spec", {}).get("nodeName"))
+        told = replace(
+            _not_pending(named, reading.time) if bound else report.workload,
+            summary=report.pod.summary,
+            advice=report.pod.advice,
+            evidence=report.pod.evidence,
+        )
+        return replace(report, workload=told, pod=None)
+    return replace(report, pod=None)
+
+
+def _belongs(pod: Object, named: Named, fetched: Fetched) -> bool:
+    meta = pod["metadata"]
+    if meta.get("namespace") != named.namespace:
+        return False
+    if named.kind == POD and not fetched.is_absent:
+        return bool(meta["name"] == named.name)
+    owners = {(each["kind"], each["name"]) for each in meta.get("ownerReferences", ())}
+    if owner := placement.owner_of(msgspec.convert(pod, shapes.Pod)):
+        owners.add((owner.kind, owner.name.partition("/")[2]))
+    if named.kind == POD:  # a name alone may be a workload's
+        return named.name in (name for _, name in owners)
+    if named.kind.name == "CronJob":  # its Jobs are named for their minute
+        jobs = (name for kind, name in owners if kind == "Job")
+        return any(re.fullmatch(rf"{re.escape(named.name)}-\d+", job) for job in jobs)
+    return (named.kind.name, named.name) in owners or _is_selected(meta, fetched.item)
+
+
+def _is_selected(meta: Object, item: Object | None) -> bool:
+    """For a custom workload that owns its pods through something else, and has a selector."""
+    selector = item.get("spec", {}).get("selector") if item else None
+    wanted = selector.get("matchLabels") if isinstance(selector, dict) else None
+    custom = item is not None and "." in item["apiVersion"]
+    return bool(custom and wanted and wanted.items() <= meta.get("labels", {}).items())
+
+
+def _not_pending(named: Named, time: float) -> Workload:
+    describe = f"kubectl -n {named.namespace} describe {named.kind.name.lower()} {named.name}"
+    return Workload(
+        namespace=named.namespace,
+        kind=named.kind.name,
+        name=named.name,
+        pods=(),
+        pending_pods=0,
+        since=time,
+        cause="nothing-to-do",
+        confidence="proven",
+        summary="It has no pending pod, so it waits for no node.",
+        advice=f"If pods are missing, its controller has not made them: `{describe}`.",
+    )
+
+
+def _more(reading: Reading) -> str:
+    """One line, since whoever asks about one thing seldom can change their own rights."""
+    forbidden = {each.what for each in reading.lacks if each.forbidden}
+    if forbidden:
+        gains = ["each node group's own obstacle"]
+        gains += ["the cloud's own error"] * any(each.signal == "log" for each in reading.lacks)
+        return f"Rights to read {listed(sorted(forbidden), 6)} would add {listed(gains)}."
+    log = next((each.gap.problem for each in reading.lacks if each.signal == "log"), None)
+    return f"This is from the cluster's objects alone: {log}." if log else ""
