@@ -111,6 +111,8 @@ def _node_add_failing() -> Rule:
 def _blind(stopped: Sequence[str]) -> Rule:
     # An autoscaler that is known to be down has neither signal, and has its own alert.
     sighted = f'{series.SIGNAL_UP.name}{{signal=~"log|metrics"}} == 1'
+    # Where a provider runs the autoscaler, its status ConfigMap alone shows the loop.
+    sighted += f" or time() - {series.LAST_COMPLETE.name} < 300"
     blind = f"{_BUILD} unless on ({_REPLICA}) ({sighted} or {_findings(stopped)} or {_STANDBYS})"
     return _rule(
         "ProfilerBlind",
@@ -118,8 +120,8 @@ def _blind(stopped: Sequence[str]) -> Rule:
         "10m",
         "warning",
         "The profiler cannot see the loop",
-        "It has neither the autoscaler's log nor its metrics, so the other alerts cannot fire. "
-        "Run `ca-profiler doctor` in its container.",
+        "Neither the autoscaler's log, its metrics nor its status shows the loop, so the other "
+        "alerts cannot fire. Run `ca-profiler doctor` in its container.",
     )
 
 

@@ -4,7 +4,10 @@
 mode: deployment
 
 autoscaler:
-  # Where the autoscaler's pod runs. Empty: the release's namespace.
+  # The provider runs it, as on AKS and GKE, so there is no pod to read: the profiler then works
+  # from its status, its Events, and the Nodes and Pods.
+  managed: false
+  # Where the autoscaler's pod runs. Empty: the release's namespace or, if managed, kube-system.
   namespace: ""
   # Its --namespace flag, which says where its status and lease are, if that is another one.
   statusNamespace: ""

@@ -208,6 +208,21 @@ def test_its_own_deployment_profiles_and_passes_its_helm_test(
     eventually(lambda: subprocess.call(**doctor) == 1)
 
 
+def test_for_a_managed_autoscaler_it_reads_objects_and_passes_its_helm_test(
+    helm, install, plane, kubelet, stack
+):
+    pod = install("p", CHART, OWN_NAMESPACE, {"autoscaler": {"managed": True}})
+    ca = stack.enter_context(
+        Autoscaler("max-size-round-trips", plane=plane, kubelet=kubelet, managed=True)
+    )
+    run = Runtime(plane, OWN_NAMESPACE, pod, stack).start_profiler()
+    ca.play(skip=20)
+
+    eventually(lambda: run.metric("finding_active", cause="max-size"))
+    (test_pod,) = of_kind("Pod", helm("get", "hooks", "p", "--namespace", OWN_NAMESPACE))
+    assert subprocess.call(**Runtime(plane, OWN_NAMESPACE, test_pod, stack).process("doctor")) == 0
+
+
 @pytest.mark.parametrize("helm", ["helm3", "helm4"], indirect=True)
 def test_the_post_rendered_sidecar_profiles(install, autoscale, plane, stack):
     pod = install("ca", AUTOSCALER_CHART, NAMESPACE, AUTOSCALER_VALUES, *POST_RENDERER)

@@ -109,6 +109,8 @@ FIRING = {
 
 DECOYS = {
     "a healthy idle loop": replica() | series("current_cause", ALWAYS, cause="nothing-to-do"),
+    "a managed autoscaler, seen by its status": replica(leader=None, log=NEVER)
+    | series("last_complete_iteration_timestamp_seconds", "0+60x60"),
     "a standby": replica() | standby(),
     "a standby in trouble": replica() | standby(log=NEVER) | problem("cache-not-synced", pod="b"),
     "a standby beside a replica of unknown role": replica(leader=None) | standby(),

@@ -53,9 +53,13 @@ class Autoscaler:
 
     `truth` is the recording's truth.json; add `shift` to its times once `play` has been called.
     With `scheduler=True`, binding pods is left to the control plane's real scheduler.
+    One that is `managed` has no pod, so only what it does to the cluster's objects shows.
     """
 
-    def __init__(self, recording, *, log_file=None, plane=None, kubelet=None, scheduler=False):
+    def __init__(
+        self, recording, *, log_file=None, plane=None, kubelet=None, scheduler=False, managed=False
+    ):
+        self._managed = managed
         self.truth = truth_of(recording)
         self.shift = None
         self.stack_requests = []  # their times
@@ -78,6 +82,9 @@ class Autoscaler:
             if self._kubelet:
                 stack.callback(self._objects.remove_all)
                 self._objects.set_up(before=self._origin)
+            if self._managed:
+                self._lines = []
+            elif self._kubelet:
                 self._log = self._kubelet.run_pod(NAMESPACE, self._pod(server.server_port))
                 stack.callback(self._kubelet.delete_pod, NAMESPACE, POD)
             else:

@@ -116,13 +116,13 @@ groups:
 - name: ca-profiler.profiler
   rules:
   - alert: ClusterAutoscalerProfilerBlind
-    expr: label_replace(max by (cluster, namespace, job) (ca_profiler_build_info unless on (cluster, namespace, job, instance) (ca_profiler_signal_up{signal=~"log|metrics"} == 1 or ca_profiler_finding_active{cause=~"lost-leadership|bad-config|crash-restart|killed|cache-not-synced|forbidden|discovery-failure|apiserver-unreachable|autoscaler-absent"} or (ca_profiler_leader == 0 and on (cluster, namespace, job) ca_profiler_leader == 1))), "cause", "unknown", "", "")
+    expr: label_replace(max by (cluster, namespace, job) (ca_profiler_build_info unless on (cluster, namespace, job, instance) (ca_profiler_signal_up{signal=~"log|metrics"} == 1 or time() - ca_profiler_last_complete_iteration_timestamp_seconds < 300 or ca_profiler_finding_active{cause=~"lost-leadership|bad-config|crash-restart|killed|cache-not-synced|forbidden|discovery-failure|apiserver-unreachable|autoscaler-absent"} or (ca_profiler_leader == 0 and on (cluster, namespace, job) ca_profiler_leader == 1))), "cause", "unknown", "", "")
     for: 10m
     labels:
       severity: warning
     annotations:
       summary: The profiler cannot see the loop ({{ $labels.cause }}{{ with $labels.node_group }} in node group {{ . }}{{ end }})
-      description: It has neither the autoscaler's log nor its metrics, so the other alerts cannot fire. Run `ca-profiler doctor` in its container.
+      description: Neither the autoscaler's log, its metrics nor its status shows the loop, so the other alerts cannot fire. Run `ca-profiler doctor` in its container.
       runbook_url: RUNBOOK_URL#{{ $labels.cause }}
       dashboard_url: GRAFANA_URL/d/ca-profiler-idle?var-cluster={{ $labels.cluster | urlquery }}&var-namespace={{ $labels.namespace | urlquery }}
   - alert: ClusterAutoscalerProfilerAbsent

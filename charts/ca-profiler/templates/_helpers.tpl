@@ -36,7 +36,11 @@ app.kubernetes.io/component: profiler
 {{- end }}
 
 {{- define "ca-profiler.autoscalerNamespace" -}}
-{{- $namespace := default .Release.Namespace .Values.autoscaler.namespace }}
+{{- $usual := ternary "kube-system" .Release.Namespace (eq .Values.autoscaler.managed true) }}
+{{- $namespace := default $usual .Values.autoscaler.namespace }}
+{{- if and (eq .Values.mode "sidecar") .Values.autoscaler.managed }}
+{{- fail "autoscaler.managed needs mode=deployment: there is no pod for a sidecar" }}
+{{- end }}
 {{- if and (eq .Values.mode "sidecar") (ne $namespace .Release.Namespace) }}
 {{- fail (printf "in sidecar mode, install this chart in the autoscaler's namespace, %s" $namespace) }}
 {{- end }}

@@ -29,7 +29,9 @@ securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 {{/* The flags that say which autoscaler, for `run` and `doctor` alike. */}}
 {{- define "ca-profiler.targetArgs" -}}
 - --namespace={{ include "ca-profiler.autoscalerNamespace" . }}
+{{- if not .Values.autoscaler.managed }}
 - --selector={{ include "ca-profiler.autoscalerSelector" . }}
+{{- end }}
 {{- with .Values.autoscaler.container }}
 - --container={{ . }}
 {{- end }}

@@ -21,7 +21,7 @@ spec:
         - |
           found=`ca-profiler doctor "$@"`
           echo "$found"
-          ! echo "$found" | grep -Eq '^MISSING +(pod|log|metrics|objects) '
+          ! echo "$found" | grep -Eq '^MISSING +({{ if not .Values.autoscaler.managed }}pod|{{ end }}log|metrics|objects) '
         - doctor
       args: {{- include "ca-profiler.targetArgs" . | nindent 8 }}
       {{- if .Values.workloadKubeconfigSecret.name }}
