@@ -30,6 +30,7 @@ from profiler.timeline.process_log import ProcessLog
 _PROBLEMS = sorted((c for c in CAUSES.values() if c.tier.is_problem), key=lambda c: c.often_meant)
 _ACTIONS = [cause for cause in CAUSES.values() if cause.is_action]
 _OTHERWISE = [c for c in CAUSES.values() if not c.tier.is_problem and not c.is_action]
+_MISSED_SCANS = 3  # fewer may be one slow iteration
 _MOST_PROBLEMS = 100  # of one cause in one period; nobody reads further, and each is a finding
 
 
@@ -155,6 +156,10 @@ def _is_complete(period: Period, gravest: Cause) -> bool:
 
 def _clear_since(before: Diagnosis, period: Period, problems: list[Match]) -> float:
     ends = [(each.problem.span or (period.start,))[-1] for each in problems if each.problem.over]
+    # With no line to mark each start, nothing is known of a stretch in which none is seen.
+    unseen = period.start - (before.last_complete or period.start)
+    if not period.reached.start_observed and unseen > _MISSED_SCANS * period.process.scan_seconds:
+        ends.append(period.start)
     return max([before.clear_since or period.start, *ends])
 
 

@@ -4,6 +4,7 @@ for minutes. A memory is never changed, so an open period can be judged without 
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -78,7 +79,7 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         memory = Memory(period.process.number, kept=memory.kept)
     if (kept := kept_state.with_period(memory.kept, period)) is not memory.kept:
         memory = replace(memory, kept=kept)
-    if (pods := recall_with(memory.pods, period)) is not memory.pods:
+    if (pods := recall_with(memory.pods, period, partial(drained_from, memory))) is not memory.pods:
         memory = replace(memory, pods=pods)
     if (
         limiter := throttled.with_period(memory.throttled, period, pending)

@@ -19,6 +19,10 @@ _LOOK = (
     "See whether the autoscaler runs, and whether its log goes on: `kubectl -n <namespace> get "
     "pods`. `ca-profiler doctor` tries each signal."
 )
+_STARTING = (
+    "It first wins the lease and fills its caches, which takes seconds, or minutes in a large "
+    "cluster. Watch it: `kubectl -n <namespace> logs -f <autoscaler-pod>`."
+)
 
 
 def now_of(present: Present) -> Now:
@@ -84,6 +88,10 @@ def _without_a_problem(present: Present) -> tuple[Match, float]:
         )
         return Match(UNKNOWN, Problem("possible", summary, (), advice=_LOOK)), silence.start
     since = diagnosis.clear_since or present.time
+    if present.process.number and not present.process.looped:
+        summary = "The autoscaler has started again, and has yet to run an iteration."
+        problem = Problem("possible", summary, (), advice=_STARTING)
+        return Match(UNKNOWN, problem), present.process.started or since
     if diagnosis.last_did:
         return diagnosis.last_did, since
     summary = "No iteration has yet shown what the loop does."

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from profiler.diagnosis.progress import decided, looked_at_pods, ran_to_its_end
 from profiler.model.facts.loop import Stage
+from profiler.model.facts.scaling import Resized
 from profiler.model.report import Subject
 from profiler.timeline.period import Period
 
@@ -31,6 +32,13 @@ def loop_ran_or_process_changed(period: Period, subject: Subject) -> bool:
 
 def pods_were_weighed(period: Period, subject: Subject) -> bool:
     return decided(period) or iteration_completed(period, subject)
+
+
+def group_is_left_alone_or_grew(period: Period, subject: Subject) -> bool:
+    """A failure to bring nodes up holds through the next attempt, until that succeeds."""
+    asked = (each.group for each in period.facts.of(Resized))
+    tries_again = subject.name in (*period.scale_ups.awaited_groups, *asked)
+    return pods_were_weighed(period, subject) and not tries_again
 
 
 def iteration_was_timed(period: Period, subject: Subject) -> bool:

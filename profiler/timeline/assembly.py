@@ -147,7 +147,9 @@ def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) ->
 
 def _with_wholeness_counted(period: Period) -> Period:
     visible = period.process.visible
-    through = period.close == "over" and not period.facts.kinds.isdisjoint(_DECISIONS)
+    # Whoever greps for the start and the decision leaves out the phases between them.
+    decided = not period.facts.kinds.isdisjoint(_DECISIONS)
+    through = period.close == "over" and decided and PhaseBegan in period.facts
     count = min(visible.whole_iterations + through, ENOUGH_WHOLE) * period.has_all_its_lines
     if count == visible.whole_iterations:
         return period

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from profiler.diagnosis import recovery
 from profiler.diagnosis.cause import Cause, Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.cloud_errors import advice_for_failed_scale_up
 from profiler.diagnosis.failures import decisive
@@ -81,6 +82,15 @@ def _history(memory: Memory, group: str) -> list[Fact | None]:
     return [setback.fact if setback else None, memory.backoffs.get(group)]
 
 
+def _what_it_costs(pods: list[str], period: Period, memory: Memory) -> str:
+    """A backed-off group is not checked for fit, so the pods may be waiting for another."""
+    whom, own = named_pods(pods, period, memory), set(pods)
+    verdicts = (each for each in memory.pods.verdicts if not own.isdisjoint(each.pods))
+    if all(each.confidence != "possible" for each in verdicts):
+        return f" That [[leaves|left]] {whom} without a node."
+    return f" Nothing shows whether it would take {whom}."
+
+
 def _pods_of(group: str, memory: Memory) -> list[str]:
     """Those that wait for it, and not all that are pending beside them."""
     held = [
@@ -128,6 +138,7 @@ def cause_of_failed_add(add: NodeAdd) -> Cause:
         "`journalctl -u kubelet`."
     ),
     explains=_AFTERMATH,
+    recovered=recovery.group_is_left_alone_or_grew,
 )
 def node_never_registered(period: Period, memory: Memory) -> Iterator[Problem]:
     for group, shown in _named(_after_timeouts(period, memory)).items():
@@ -172,6 +183,7 @@ def node_never_registered(period: Period, memory: Memory) -> Iterator[Problem]:
         "should clear them: `kubectl describe node <node>`."
     ),
     explains=(*_AFTERMATH, "node-never-registered"),
+    recovered=recovery.group_is_left_alone_or_grew,
 )
 def node_not_ready(period: Period, memory: Memory) -> Iterator[Problem]:
     for group, shown in _after_timeouts(period, memory).items() if memory.setbacks else ():
@@ -237,7 +249,7 @@ def group_backoff(period: Period, memory: Memory) -> Iterator[Problem]:
             )
             advice = _STILL_UPCOMING
         if pods and group not in memory.pods.decision.resized:
-            summary += f" That [[leaves|left]] {named_pods(pods, period, memory)} without a node."
+            summary += _what_it_costs(pods, period, memory)
         launch = memory.pods.notes.get((LaunchFailed, group))
         yield Problem(
             "proven",

@@ -271,10 +271,15 @@ def nothing_to_do(period: Period, memory: Memory) -> Iterator[Problem]:
         return
     gauge = scraped(scrape, "unschedulable_pods_count is 0") if scrape and not said else None
     summary = "Iterations [[complete|completed]], and no pod [[needs|needed]] a new node."
+    if kept := memory.kept.unexplained:
+        summary += (
+            f" It [[keeps|kept]] {count(kept, 'under-used node')} for reasons that it gave before "
+            "the input begins, and gives again within five minutes."
+        )
     if short := period.facts.first(BelowMinimum):
         summary += f" A group [[stays|stayed]] under its minimum size: {quoted(short.reason)}."
     yield Problem(
-        "proven" if said and not period.reached.lines_missing else "likely",
+        "proven" if said and not (period.reached.lines_missing or kept) else "likely",
         summary,
         cite(period.reached.start_line, said, gauge, short),
     )

@@ -52,7 +52,8 @@ def scale_down_failed(period: Period, memory: Memory) -> Iterator[Problem]:
 def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:
     state = memory.kept
     # Working it out from every pod is costly, and the pods are known only as they are now.
-    listed_pods = period.close == "open" and period.cluster.running and state.searched is None
+    unlogged = state.searched is None or state.unexplained
+    listed_pods = period.close == "open" and period.cluster.running and unlogged
     if not (state.blocked or state.cooldown or state.removals.failed or listed_pods):
         return
     scene = _scene(period, memory)

@@ -44,7 +44,7 @@ def kept_counts(present: Present, named: Sequence[KeptNode]) -> tuple[KeptCount,
 
 
 def _counted_in_the_log(state: KeptState, named: Sequence[KeptNode]) -> Iterator[KeptCount]:
-    if (kept := state.still_kept) and (unnamed := kept.count - len(state.blocked)) > 0:
+    if (kept := state.still_kept) and (unnamed := state.unexplained):
         within = f" in the last {duration(kept.seconds)}" if kept.seconds else ""
         summary = f"{count(unnamed, 'node')} found unremovable{within}, before the log shows why"
         yield KeptCount("other", unnamed, "inferred", summary)

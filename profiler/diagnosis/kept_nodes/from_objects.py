@@ -62,7 +62,8 @@ class _Checks:
             return self._because(verdict, "deleting", f"has the taint {TO_BE_DELETED}")
         if not self._options.is_on("scale-down-enabled", default=True):
             return self._because(verdict, "off", "stays, under --scale-down-enabled=false")
-        if status is None and self._all_groups_are_matched:
+        written = self._scene.cluster.status.written if self._scene.cluster.status else 0.0
+        if status is None and self._all_groups_are_matched and (node.created or 0.0) <= written:
             return self._because(verdict, "ungrouped", "is in no group that the status lists")
         if status and status.min_size is not None and (status.target or 0) <= status.min_size:
             said = f"is in {status.name}, whose target and minimum are {status.min_size}"

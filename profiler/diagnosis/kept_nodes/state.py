@@ -72,6 +72,11 @@ class KeptState(Struct, frozen=True):
     scrape: Sampled | None = None
     removals: Removals = Removals()
 
+    @property
+    def unexplained(self) -> int:
+        """The nodes that it still keeps, for reasons that it gave before the input begins."""
+        return max(self.still_kept.count - len(self.blocked), 0) if self.still_kept else 0
+
 
 def with_period(state: KeptState, period: Period) -> KeptState:
     scrape = period.scrapes.latest or state.scrape

@@ -13,7 +13,7 @@ from profiler.diagnosis.words import clock, listed
 from profiler.diagnosis.workloads.advice import DESCRIBE
 from profiler.diagnosis.workloads.listing import Answers, Waiter
 from profiler.model.facts.cluster import PodSeen
-from profiler.model.placement import inferred_owner
+from profiler.model.placement import Owner, inferred_owner
 from profiler.model.report import Finding, PodAnswer
 from profiler.model.timeline import NodeAdd
 from profiler.model.workloads import Workload
@@ -50,6 +50,10 @@ def workload_answer(name: str, present: Present, findings: Sequence[Finding]) ->
     for waiter in answers.waiters:
         if name == waiter.owner.name or name in waiter.pods:
             return answers.of(waiter)
+    # Bare pods that are named alike, which a log alone takes for one workload.
+    alike = [each for each in answers.waiters if inferred_owner(each.owner.name).name == name]
+    if pods := [pod for each in alike if each.owner.kind == "Pod" for pod in each.pods]:
+        return answers.of(Waiter(Owner(None, name, name), pods))
     problem = _not_waiting(f"a pod of {name}", _last_about(name, findings), present, findings)
     others = [each.owner.name for each in answers.waiters]
     namespace, _, short = name.partition("/")
@@ -107,6 +111,10 @@ def _not_waiting(
 ) -> Problem:
     summary = f"Nothing shows that {whom} waits for a node now."
     if last:
+        # A finding covers every time that its cause held, and its words are of only one.
+        if whom.rpartition(" ")[2] not in last.summary:
+            summary += f" Earlier, it was among the pods of a finding: {last.title}."
+            return Problem("likely", summary, (), advice=_SCHEDULERS_ACCOUNT)
         summary += f" It was last named at {clock(last.end)} UTC: {last.summary}"
         advice = last.advice if last.tier < Tier.NORMAL else _SCHEDULERS_ACCOUNT
         return Problem("likely", summary, last.evidence, advice=advice)

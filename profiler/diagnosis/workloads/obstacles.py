@@ -71,7 +71,8 @@ def _with_refusal(groups: list[GroupVerdict], pod: Pod, scene: Scene) -> list[Gr
     shown = {each.skipped.obstacle for each in groups if each.skipped}
     if scene.statuses:
         shown.update(_IN_THE_STATUS)
-    elif pod.misfits or scene.decision.skipped:  # the log has all but what needs --v=4
+    elif scene.decision.said_so and (pod.misfits or scene.decision.skipped):
+        # The log has all but what needs --v=4.
         shown.update(("backoff", "unhealthy"))
     unplaced = [
         scaling.GroupSkipped(refusal.at, "", obstacle, reason)
@@ -99,9 +100,13 @@ def _refused(
 ) -> GroupVerdict:
     """A group that could grow as far as we know, and of which the Event must say something."""
     if unplaced and free.fit.takes is not False and (free.fit.takes or not misfit):
-        first = unplaced[0]
-        skipped = scaling.GroupSkipped(first.at, free.group, first.obstacle, first.reason)
-        return free._replace(skipped=skipped)
+        # Of several obstacles, it does not say which is this group's. One that the pod has lately
+        # made grow is likeliest to have failed.
+        grew = pod.trigger is not None and free.group in pod.trigger.groups
+        own = max(unplaced, key=lambda each: grew and each.obstacle == "backoff")
+        skipped = scaling.GroupSkipped(own.at, free.group, own.obstacle, own.reason)
+        sure = free.fit.sure and len(unplaced) == 1
+        return free._replace(skipped=skipped, fit=free.fit._replace(sure=sure))
     if misfit is None or (free.fit.takes is False and free.fit.misfits):
         return free
     # Its reasons are those of several groups, and it may be five minutes old.

@@ -1,6 +1,6 @@
 """Carries from one iteration to the next what is known of the pods that wait."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ class Recall(Struct, frozen=True):
         return Scene(time, self.decision, self.waiting, self.notes, cluster, process)
 
 
-def recall_with(before: Recall, period: Period) -> Recall:
+def recall_with(before: Recall, period: Period, is_drained: Callable[[str], object]) -> Recall:
     notes = _notes(before.notes, period)
     cluster = period.cluster
     if from_objects_alone(period):
@@ -84,6 +84,10 @@ def recall_with(before: Recall, period: Period) -> Recall:
             return replace(before, notes=notes, verdicts=(), asked=_unfailed(before.asked, period))
         return before if unchanged else replace(before, notes=notes, verdicts=())
     decision = decision_of(period)
+    # The autoscaler looks for room for the pods of a node that it drains, though they still run.
+    if drained := [pod for pod in decision.placed if is_drained(pod)]:
+        placed = {pod: fit for pod, fit in decision.placed.items() if pod not in drained}
+        decision = replace(decision, placed=placed)
     filtered = _filtered(before.filtered, decision, period)
     pods = decision.named
     if cluster.unschedulable or cluster.unmarked:

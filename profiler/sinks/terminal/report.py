@@ -66,12 +66,11 @@ def _print(page: Page, report: Report, *, verbose: bool) -> None:
     several = len(report.workloads) > 1
     if verbose or (captions.is_serious(lead) and not several):
         _evidence(page, lead.evidence, verbose=verbose)
-    if (
-        verbose
-        or several
-        or page.live
-        or any(each.cause != report.now.cause for each in report.workloads)
-    ):
+    # A problem of one workload names it. One of the whole loop names none.
+    unnamed = lead.tier <= Tier.ENDS_EARLY or any(
+        w.cause != report.now.cause for w in report.workloads
+    )
+    if verbose or several or page.live or unnamed:
         print_workloads(page, report.workloads, report.now.time, verbose=verbose)
     print_kept_nodes(page, report, verbose=verbose)
     _other_findings(page, report, lead, verbose=verbose)
