@@ -55,12 +55,17 @@ def test_granting_the_rules_that_it_prints_closes_every_gap(bare_pod, doctor, ac
     text = doctor(f"--autoscaler-pod={POD}")
     assert text.count("is forbidden") == 6
 
-    for role, path in (("ClusterRole", "clusterroles"), ("Role", f"namespaces/{NAMESPACE}/roles")):
-        printed = re.findall(rf"to a {role} .*the rule `(.*)`", text)
-        rules = [YAML(typ="safe").load(rule) for rule in printed]
-        plane.call("PATCH", f"{RBAC}/{path}/{account.name}", {"rules": rules})
+    def grant_what_was_printed():
+        """The rule for the pod's proxy comes up only once the pod can be read."""
+        printed.append(doctor(f"--autoscaler-pod={POD}"))
+        for role, path in (("ClusterRole", ""), ("Role", f"/namespaces/{NAMESPACE}")):
+            texts = set(re.findall(rf"to a {role} .*?the rule `(.*?)`", "\n".join(printed)))
+            rules = [YAML(typ="safe").load(rule) for rule in texts]
+            plane.call("PATCH", f"{RBAC}{path}/{role.lower()}s/{account.name}", {"rules": rules})
+        return "forbidden" not in printed[-1]
 
-    eventually(lambda: "forbidden" not in doctor(f"--autoscaler-pod={POD}"))
+    printed = []
+    eventually(grant_what_was_printed)
 
 
 def test_a_selector_that_matches_nothing_says_how_to_find_the_pod(doctor):
