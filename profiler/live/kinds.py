@@ -10,7 +10,7 @@ from msgspec import Struct
 from profiler.live.reading import unreadable
 from profiler.model.errors import BadInput
 from profiler.sources.gaps import SourceError
-from profiler.sources.watches import Object
+from profiler.sources.watches import Collection, Object, read_list
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster
@@ -126,6 +126,7 @@ async def _served(cluster: "Cluster") -> list[Kind]:
 class Fetched(NamedTuple):
     item: Object | None = None  # None also if it may not be read: its pods may be, all the same
     is_absent: bool = False
+    jobs: set[str] | None = None  # a CronJob's, if they may be listed
 
 
 async def fetch(cluster: "Cluster", named: Named) -> Fetched:
@@ -141,6 +142,22 @@ async def fetch(cluster: "Cluster", named: Named) -> Fetched:
         if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             raise unreadable(cluster, error) from None
         return Fetched(is_absent=error.status == HTTPStatus.NOT_FOUND)
+
+
+async def jobs_of(cluster: "Cluster", cron_job: Named) -> set[str] | None:
+    jobs: list[Object] = []
+    try:
+        await read_list(
+            cluster, Collection("Jobs", "Job", cron_job.namespace, group="batch"), jobs.append
+        )
+    except SourceError:
+        return None
+    return {
+        job["metadata"]["name"]
+        for job in jobs
+        for owner in job["metadata"].get("ownerReferences", ())
+        if (owner["kind"], owner["name"]) == (cron_job.kind.name, cron_job.name)
+    }
 
 
 def no_such(named: Named) -> BadInput:

@@ -24,6 +24,7 @@ from profiler.model.observations import (
 from profiler.model.report import Input, Report
 from profiler.model.settings import Settings
 from profiler.parsing import snapshot
+from profiler.sources import watches
 from profiler.sources.gaps import SourceError
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ Progress = Callable[[str], None]
 STATUS_LINES, WHY_LINES = 30_000, 10_000
 _TIME = attrgetter("time")
 _ABSENT_SECONDS = 90  # longer than a restart takes
+_NO_BUDGETS = (
+    "Disruption budgets may not be listed, so one may keep any node that is shown as free."
+)
 _NO_SIGN = (
     "Nothing shows that a Cluster Autoscaler runs: there is no pod, no status ConfigMap and no "
     "Event of one."
@@ -89,6 +93,8 @@ def report_of(reading: Reading, settings: Settings) -> Report:
     report = core.report(
         Input(sum(each.lines for each in read), sum(each.unparsed_lines for each in read), "live")
     )
+    if any(each.kind == watches.BUDGETS.kind for each in reading.lacks):
+        report = replace(report, notes=(*report.notes, _NO_BUDGETS))
     if reading.replica or _status_written(reading):
         return report
     if reading.no_replica:
@@ -109,15 +115,17 @@ def _observations(reading: Reading, start: float, end: float) -> Iterator[Observ
     elif reading.no_replica:
         yield NoReplica(_status_written(reading) or end - _ABSENT_SECONDS, reading.no_replica)
     yield from _signal_states(reading, start)
-    whole = reading.scope.all_pods and not any(each.signal == "objects" for each in reading.lacks)
+    whole = reading.scope.all_pods and not any(each.kind == "Pod" for each in reading.lacks)
     yield from snapshot.replay(others, start, end, all_pods=whole)
     if reading.metrics:
         yield Scrape(end, reading.metrics)
 
 
 def _signal_states(reading: Reading, time: float) -> Iterator[SignalState]:
-    for signal in dict.fromkeys(each.signal for each in reading.lacks):
-        lacks = [each for each in reading.lacks if each.signal == signal]
+    # Without budgets, all that was listed is still known to be all that there is.
+    telling = [each for each in reading.lacks if each.kind != watches.BUDGETS.kind]
+    for signal in dict.fromkeys(each.signal for each in telling):
+        lacks = [each for each in telling if each.signal == signal]
         if all(each.forbidden for each in lacks):
             problem = f"your rights do not reach {listed(sorted(each.what for each in lacks), 5)}"
             yield SignalState(time, signal, False, problem, "`ca-profiler doctor` lists the rules.")

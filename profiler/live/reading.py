@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 # As long as a scale-up may take, so that the log still has the start of one that is under way.
 RECENT_SECONDS = 900
+_NOT_IN_THE_USUAL_PLACES = Gap(
+    "no Deployment, and no pod in kube-system, runs the autoscaler; if its pod is elsewhere, give "
+    "`--autoscaler-namespace`",
+    "",
+)
 
 
 class Scope(NamedTuple):
@@ -40,6 +45,7 @@ class Lack(NamedTuple):
     what: str  # in a sentence
     gap: Gap
     forbidden: bool = False
+    kind: str = ""  # of the objects
 
 
 class Reading:
@@ -54,6 +60,7 @@ class Reading:
         self.no_replica: str | None = None  # the selector, if it matches no pod that runs
         self.logs: list[RecentLog] = []  # of its previous container too
         self.metrics: str | None = None
+        self.reads_pods = False  # at least those of the user's namespace
         self.time = 0.0  # when it was done, by the cluster's clock
         self._clients, self._progress = clients, progress
         self._clusters: Clusters = clients.clusters
@@ -74,18 +81,12 @@ class Reading:
         except* SourceError as errors:
             raise unreadable(scaled, errors.exceptions[0]) from None
         self.time = scaled.now()
-        if not (self.objects or self.replica) and any(each.forbidden for each in self.lacks):
-            await self._confirm_some_rights(pods._replace(namespace=scope.namespace))
-
-    async def _confirm_some_rights(self, pods: Collection) -> None:
-        """An empty namespace is an answer. One that may not be read is not."""
-        try:
-            await watches.read_list(self._clusters.scaled, pods, lambda _: None)
-        except SourceError as error:
+        # An empty list of pods is an answer. One that may not be read is not.
+        if not self.reads_pods and not (scope.all_pods and (self.objects or self.replica)):
             raise OutsideFailure(
-                f"cannot read {pods.what} in {pods.namespace}: {error}; switch to a context or a "
+                f"listing pods in {scope.namespace} is forbidden; switch to a context or a "
                 "namespace in which `kubectl get pods` works"
-            ) from None
+            )
 
     async def _list(self, collection: Collection, or_in: str | None = None) -> bool:
         """Whether all of it was read. What is forbidden is tried again in one namespace."""
@@ -105,8 +106,11 @@ class Reading:
             else:
                 what = collection.what
             if or_in or not collection.namespace or collection.kind == "ConfigMap":
-                self.lacks.append(Lack("objects", what, collection.gap(error), forbidden=True))
+                self.lacks.append(
+                    Lack("objects", what, collection.gap(error), True, collection.kind)
+                )
             return False
+        self.reads_pods |= collection.kind == "Pod"
         return True
 
     async def _search(self, cluster: "Cluster", collection: Collection) -> list[Object]:
@@ -119,8 +123,10 @@ class Reading:
             collection = collection._replace(namespace=Where().namespace)
         return await discovery.search(cluster, collection)
 
-    async def _read_autoscaler(self, where: Where) -> None:
-        where, gap, forbidden = await discovery.locate(self._clusters, where, self._search)
+    async def _read_autoscaler(self, asked: Where) -> None:
+        where, gap, forbidden = await discovery.locate(self._clusters, asked, self._search)
+        if gap and not (forbidden or self.scope.all_pods) and gap.problem.startswith("no pod"):
+            gap = _NOT_IN_THE_USUAL_PLACES if asked.any_namespace else gap
         if gap:
             self.lacks.append(Lack("log", "the autoscaler's log", gap, forbidden))
         else:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from profiler.diagnosis.words import listed
 from profiler.live.clients import Clients
-from profiler.live.kinds import NODE, POD, Fetched, Named, fetch, no_such
+from profiler.live.kinds import NODE, POD, Fetched, Named, fetch, jobs_of, no_such
 from profiler.live.once import STATUS_LINES, WHY_LINES, Progress, report_of
 from profiler.live.options import Where
 from profiler.live.reading import Reading, Scope
@@ -46,8 +46,19 @@ async def why(
         await asyncio.gather(read, return_exceptions=True)
     progress("Working out the answer")
     if of_node:
-        return Answer(report_of(reading, Settings(node=named.name)), _more(reading))
-    return Answer(_for_workload(reading, named, fetched), _more(reading))
+        return Answer(_for_node(reading, named), _more(reading, "each of the autoscaler's reasons"))
+    if named.kind.name == "CronJob":
+        fetched = fetched._replace(jobs=await jobs_of(cluster, named))
+    report = _for_workload(reading, named, fetched)
+    return Answer(report, _more(reading, "each node group's own obstacle and the cloud's error"))
+
+
+def _for_node(reading: Reading, named: Named) -> Report:
+    report = report_of(reading, Settings(node=named.name))
+    if report.node and named.name not in {each.node for each in report.kept_nodes}:
+        advice = f"`kubectl describe node {named.name}` has its pods and its Events."
+        return replace(report, node=replace(report.node, advice=advice))
+    return report
 
 
 def _for_workload(reading: Reading, named: Named, fetched: Fetched) -> Report:
@@ -61,7 +72,15 @@ def _for_workload(reading: Reading, named: Named, fetched: Fetched) -> Report:
         raise no_such(named)
     if not own:
         report = report_of(reading, Settings())
-        return replace(report, workload=_not_pending(named, reading.time))
+        answer = _not_pending(named, reading.time)
+        # The name may be misspelt, or its Jobs may have other names.
+        if fetched.item is None or (named.kind.name == "CronJob" and fetched.jobs is None):
+            summary = (
+                f"No pending pod is known to belong to {named.kind.name} {named.name}, and your "
+                "rights do not show whether it exists, or what it owns."
+            )
+            answer = replace(answer, cause="unknown", confidence="possible", summary=summary)
+        return replace(report, workload=answer)
     # One that has no node comes first: the others only wait for their containers.
     first = min(own, key=lambda pod: bool(pod.get("spec", {}).get("nodeName")))
     name = f"{named.namespace}/{first['metadata']['name']}"
@@ -90,8 +109,10 @@ def _belongs(pod: Object, named: Named, fetched: Fetched) -> bool:
         owners.add((owner.kind, owner.name.partition("/")[2]))
     if named.kind == POD:  # a name alone may be a workload's
         return named.name in (name for _, name in owners)
-    if named.kind.name == "CronJob":  # its Jobs are named for their minute
-        jobs = (name for kind, name in owners if kind == "Job")
+    if named.kind.name == "CronJob":  # its Jobs are named for their minute, unless run by hand
+        jobs = {name for kind, name in owners if kind == "Job"}
+        if fetched.jobs is not None and not jobs.isdisjoint(fetched.jobs):
+            return True
         return any(re.fullmatch(rf"{re.escape(named.name)}-\d+", job) for job in jobs)
     return (named.kind.name, named.name) in owners or _is_selected(meta, fetched.item)
 
@@ -120,12 +141,9 @@ def _not_pending(named: Named, time: float) -> Workload:
     )
 
 
-def _more(reading: Reading) -> str:
+def _more(reading: Reading, gain: str) -> str:
     """One line, since whoever asks about one thing seldom can change their own rights."""
-    forbidden = {each.what for each in reading.lacks if each.forbidden}
-    if forbidden:
-        gains = ["each node group's own obstacle"]
-        gains += ["the cloud's own error"] * any(each.signal == "log" for each in reading.lacks)
-        return f"Rights to read {listed(sorted(forbidden), 6)} would add {listed(gains)}."
+    if forbidden := {each.what for each in reading.lacks if each.forbidden}:
+        return f"Rights to read {listed(sorted(forbidden), 6)} would add {gain}."
     log = next((each.gap.problem for each in reading.lacks if each.signal == "log"), None)
     return f"This is from the cluster's objects alone: {log}." if log else ""

@@ -64,9 +64,13 @@ _LOWER = bytes(range(256)).lower()
 _HINTS = [set(hints.encode().translate(None, _DIGITS).split()) for hints, _, _ in _ROWS]
 _ALL_HINTS = tuple(set().union(*_HINTS))
 _LONGEST_CACHED = 1024
+_SPANS_LINES = "PRIVATE KEY-----"  # no other secret does
 
 
 def without_tokens(text: str) -> str:
+    # In a long text, such as a page of metrics, only the few lines with a hint are searched.
+    if len(text) > _LONGEST_CACHED and "\n" in text and _SPANS_LINES not in text:
+        return "\n".join(map(without_tokens, text.split("\n")))
     # A log repeats itself but for its numbers, so nearly every line is cleared by one look-up.
     letters = text.encode("ascii", "ignore").translate(_LOWER, _DIGITS)
     suspected = _suspected if len(letters) < _LONGEST_CACHED else _suspected.__wrapped__

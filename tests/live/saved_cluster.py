@@ -49,11 +49,12 @@ class SavedCluster:
             if item["kind"] == "Pod":
                 self._ensure_deployment(item)
 
-    def renew_status(self):
-        """As the autoscaler's next iteration would."""
+    def renew_status(self, age=0):
+        """As an iteration would have, so many seconds ago."""
         [status] = [item for item in self._items() if item["kind"] == "ConfigMap"]
+        text = _shifted(status["data"]["status"], timedelta(seconds=-age))
         path = f"{_PATHS['ConfigMap'].format(NAMESPACE)}/{status['metadata']['name']}"
-        self._plane.call("PATCH", path, {"data": status["data"]})
+        self._plane.call("PATCH", path, {"data": {"status": text}})
 
     def run_autoscaler(self, kubelet, address):
         """Its pod, with the recorded log, which ends now."""

@@ -11,8 +11,8 @@ import sysconfig
 import pytest
 
 from tests.live.saved_cluster import SavedCluster, create_deployment
-from tests.live.stand_ins import RBAC, closed_port
-from tests.support.autoscaler import CONTAINER, NAMESPACE, POD, SELECTOR
+from tests.live.stand_ins import RBAC, Account, closed_port, klog
+from tests.support.autoscaler import CONTAINER, NAMESPACE, POD, SELECTOR, pod_manifest
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.server
@@ -203,6 +203,53 @@ def test_a_namespace_that_may_not_be_read_is_not_called_quiet(developer, managed
 
     assert (refused.code, refused.out) == (1, "")
     assert "forbidden" in refused.err
+
+
+def test_a_name_that_cannot_be_checked_gets_no_all_clear(developer, managed):
+    answer = parsed(developer("why", "deploy/serach", "--json"))
+    assert (answer["cause"], answer["confidence"]) == ("unknown", "possible")
+
+
+def test_rights_to_nodes_do_not_make_unread_pods_absent(cli, plane, managed):
+    account = Account(plane)
+    account.allow(without=["pods"])
+    refused = cli("why", "deploy/loader", "-n", "etl", "--kubeconfig", account.kubeconfig)
+
+    assert (refused.code, refused.out) == (1, "")
+    assert "listing pods in etl is forbidden" in refused.err
+
+
+def test_without_rights_to_budgets_the_other_reasons_stand(cli, plane, managed):
+    report = parsed(cli("status", "--json", "--kubeconfig", Account(plane).kubeconfig))
+
+    assert ("gpu-004", "in-use") in {(n["node"], n["reason"]) for n in report["kept_nodes"]}
+    assert any("budgets may not be listed" in note for note in report["notes"])
+
+
+def test_a_cron_job_has_the_pods_of_a_job_that_was_started_by_hand(admin, plane, managed):
+    plane.kubectl("-n", "ml", "create", "cronjob", "nightly", "--image=a", "--schedule=0 3 * * *")
+    plane.kubectl("-n", "ml", "create", "job", "train", "--from=cronjob/nightly")
+
+    assert parsed(admin("why", "cj/nightly", "-n", "ml", "--json"))["cause"] == TRUTH["train"]
+
+
+def test_a_status_that_is_hours_old_is_not_the_present(admin, saved):
+    saved.renew_status(age=5 * 3600)
+    now = parsed(admin("status", "--json"))["now"]
+
+    assert (now["cause"], now["confidence"]) == ("loop-stalled", "likely")
+    assert "5 h" in now["summary"]
+
+
+def test_a_crash_outranks_the_old_status_that_it_leaves(admin, saved, kubelet):
+    saved.renew_status(age=1200)
+    log = kubelet.run_pod(NAMESPACE, pod_manifest())[CONTAINER]
+    log.append(klog("Failed to create AWS Manager: AccessDenied", level="F"))
+    kubelet.restart(NAMESPACE, POD, CONTAINER, exit_code=255)
+    now = parsed(admin("status", "--json"))["now"]
+    kubelet.delete_pod(NAMESPACE, POD)
+
+    assert now["cause"] == "provider-error"
 
 
 def test_an_autoscaler_at_zero_is_absent(admin, plane, saved):

@@ -77,3 +77,13 @@ def test_no_shortening_parts_a_secret_from_what_marks_it(place):
 
 def test_a_servers_refusal_is_cleaned_before_it_is_logged():
     assert str(SourceError("the proxy refused token=abc")) == "the proxy refused token=[removed]"
+
+
+def test_a_long_text_loses_its_secrets_and_nothing_else():
+    filler = "go_x509keypairleaf_events_total 0\n" * 100
+    key = "-----BEGIN PRIVATE KEY-----\nMIIplanted\nplanted==\n-----END PRIVATE KEY-----"
+
+    assert (
+        without_tokens(f"{filler}token=planted\n{filler}") == f"{filler}token=[removed]\n{filler}"
+    )
+    assert "planted" not in without_tokens(f"{filler}{key}\n{filler}")

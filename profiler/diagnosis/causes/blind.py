@@ -31,6 +31,11 @@ _DOING = {
     Stage.UNNEEDED: "while looking for unneeded nodes",
 }
 
+_UNSEEN_AND_SILENT = (
+    "No pod of it is in sight. See whether autoscaling is still turned on for this cluster. If it "
+    "is, and a provider runs the autoscaler, open a support request."
+)
+
 
 @cause(
     "cache-not-synced",
@@ -202,14 +207,17 @@ def loop_stalled(period: Period, memory: Memory) -> Iterator[Problem]:
             yield _stall(period, silence)
     age, status, process = status_age(period), period.cluster.status, period.process
     absent = period.silence is not None and period.silence.kind != "unseen"
-    if age and status and process.configured and not (absent or status_is_fresh(period)):
-        yield Problem(
-            "likely",
-            f"The autoscaler's pod [[is|was]] there, but its status is {duration(age)} old, and "
-            "each iteration writes it.",
-            cite(status),
-            span=(status.written, period.end),
-        )
+    died = process.ending is not None or process.number > 0  # then that is why the status is old
+    if not (age and status) or absent or died or status_is_fresh(period):
+        return
+    old = f"status is {duration(age)} old, and each iteration writes it"
+    if process.configured:
+        summary = f"The autoscaler's pod [[is|was]] there, but its {old}."
+        yield Problem("likely", summary, cite(status), span=(status.written, period.end))
+    else:
+        summary = f"The autoscaler's {old}. What it says of node groups may no longer hold."
+        span = (status.written, period.end)
+        yield Problem("likely", summary, cite(status), span=span, advice=_UNSEEN_AND_SILENT)
 
 
 def _stall(period: Period, silence: Silence) -> Problem:
