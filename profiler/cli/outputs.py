@@ -75,17 +75,12 @@ class Outputs(ExitStack):
     def conclude(self, report: Report, *, as_json: bool, verbose: bool = False) -> None:
         self._flush()
         report = self._redactor.apply(report) if self._redactor else report
-        if as_json:
-            sys.stdout.buffer.write(json.encode(report))
-            sys.stdout.flush()
-        else:
-            from rich.console import Console
-
-            from profiler.sinks.terminal import print_report
-
-            print_report(report, Console(), verbose=verbose)
-        if self._html and self._waterfalls is not None:
-            self._write_html(self._html, report, self._waterfalls)
+        written = self._write_html(report)  # first, since a reader such as `head` may not stay
+        try:
+            _print(report, as_json=as_json, verbose=verbose)
+        finally:
+            if written:
+                print(f"Wrote the HTML report to {one_line(str(self._html))}", file=sys.stderr)
         if self._failure:
             raise self._failure
         if self._exports:
@@ -115,15 +110,29 @@ class Outputs(ExitStack):
                 if not isinstance(failure, PartlyRejected):
                     self._sinks.remove(sink)
 
-    @staticmethod
-    def _write_html(path: Path, report: Report, waterfalls: "Waterfalls") -> None:
+    def _write_html(self, report: Report) -> bool:
+        if not self._html or self._waterfalls is None:
+            return False
         from profiler.sinks.html import render
 
         try:
-            path.write_text(render(report, waterfalls), encoding="utf-8")
+            self._html.write_text(render(report, self._waterfalls), encoding="utf-8")
         except OSError as error:
-            raise OutsideFailure(f"cannot write {path}: {error.strerror}") from None
-        print(f"Wrote the HTML report to {one_line(str(path))}", file=sys.stderr)
+            self._failure = OutsideFailure(f"cannot write {self._html}: {error.strerror}")
+            return False
+        return True
+
+
+def _print(report: Report, *, as_json: bool, verbose: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.write(json.encode(report))
+        sys.stdout.flush()
+    else:
+        from rich.console import Console
+
+        from profiler.sinks.terminal import print_report
+
+        print_report(report, Console(), verbose=verbose)
 
 
 def _check_writable(path: Path, others: Sequence[Path]) -> None:

@@ -101,6 +101,20 @@ class Core:
         since = self._timeline.running_since()
         return since is not None and self._now - since > self._settings.slow_seconds
 
+    @property
+    def working(self) -> bool:
+        """The latest iteration is known to be still running."""
+        return self._timeline.is_working()
+
+    def unsealed(self) -> list[DiagnosedIteration | NodeAdd]:
+        """The iterations and node adds that have yet to be given out, as they now stand."""
+        diagnosis = self._diagnosis
+        found = list[DiagnosedIteration | NodeAdd](self._timeline.open_node_adds(self._now))
+        for period in self._timeline.open_periods(self._now or self._started):
+            diagnosis, iteration = diagnose(diagnosis, period)
+            found += [iteration] if iteration else []
+        return found
+
     def trace(self, sealed: Sealed) -> Trace | None:
         """Under the name of the replica that ran then, however much later it is asked for."""
         time = sealed.iteration.start if isinstance(sealed, DiagnosedIteration) else sealed.end

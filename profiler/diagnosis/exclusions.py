@@ -112,7 +112,7 @@ def _by_arithmetic(totals: Totals, setting: Bucket, interval: float) -> str | No
 
 
 def _by_its_waits(totals: Totals) -> str:
-    delay, among = totals.spent.throttle, count(totals.throttle_known, "iteration")
+    delay, among = totals.delay, count(totals.throttle_known, "iteration")
     longest = f"The longest iteration took {duration(totals.longest)}."
     if totals.throttle_basis == "lower-bound" and not delay:
         return f"Any wait over 50 ms is logged, and the loop had none in {among}. {longest}"

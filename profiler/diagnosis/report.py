@@ -150,7 +150,7 @@ def _throttling(history: History, totals: Totals) -> Throttling | None:
     process, throttled = history.present.process, history.present.diagnosis.memory.throttled
     own = sum(each.split.throttle for each in history.records if each.process == process.number)
     tried = limiter.throttling(process, throttled, Figure(own, totals.throttle_basis))
-    delay = Figure(totals.spent.throttle, totals.throttle_basis)
+    delay = Figure(totals.delay, totals.throttle_basis)
     return Throttling(delay, tried.what_if, tried.suggested)
 
 

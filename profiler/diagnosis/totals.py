@@ -51,6 +51,7 @@ class Totals(NamedTuple):
     calls_seen: bool
     spent: TimeSplit
     throttle_known: int
+    delay: float  # the sum of the iterations' own figures; `spent` also draws on stacks
     throttle_basis: Basis
     worst_delay: float
     background_waits: int
@@ -128,6 +129,7 @@ def totals_of(records: Sequence[PeriodRecord]) -> Totals:
         calls_seen=any(record.visible.calls for record in records),
         spent=TimeSplit(*map(sum, spent)),
         throttle_known=len(delays),
+        delay=sum(delay.seconds for delay in delays),
         throttle_basis=_weakest([delay.basis for delay in settled or delays]),
         worst_delay=max((delay.seconds for delay in delays), default=0.0),
         background_waits=sum(record.background_waits for record in records),

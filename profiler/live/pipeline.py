@@ -47,7 +47,7 @@ class Pipeline:
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
         self._input = Input()
         self._logger = RunLogger()
-        self._states: dict[Signal, SignalState] = {}
+        self.signal_states: dict[Signal, SignalState] = {}
 
         self._exports = self._export_queue() if otlp.endpoint_is_set() else None
         self._recorder = None
@@ -64,7 +64,7 @@ class Pipeline:
         if isinstance(item, Target | SignalState):
             self._logger.news(item)
             if isinstance(item, SignalState):
-                self._states[item.signal] = item
+                self.signal_states[item.signal] = item
         if self._recorder and not isinstance(item, Tick):
             with self.guard("recording"):
                 self._recorder.write(item)
@@ -91,7 +91,7 @@ class Pipeline:
     def start_over(self, time: float) -> None:
         """A core's time never goes back, and all that this one knows is the signals' states."""
         self.core = Core(_SETTINGS, started=time)
-        for state in self._states.values():
+        for state in self.signal_states.values():
             self.core.feed(replace(state, time=time))
 
     def drop(self, what: str, count: int = 1) -> None:

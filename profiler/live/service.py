@@ -14,6 +14,7 @@ from profiler.live.options import RunOutputs, Where
 from profiler.live.pipeline import Pipeline
 from profiler.live.replica import Replica
 from profiler.live.tasks import Tasks
+from profiler.live.view import View
 from profiler.live.web import serving
 from profiler.sources import gaps, tap
 from profiler.sources.feed import Feed, Health
@@ -36,7 +37,8 @@ async def serve(where: Where, outputs: RunOutputs, tap_socket: Path | None, star
         gc.freeze()  # Spares each collection, and the exit, a walk through all that was imported.
         log_only = not (where.in_cluster or where.metrics_url or tap_socket)
         feed, tasks = Feed(pipeline, log_only=log_only), Tasks(pipeline.fault)
-        async with serving(pipeline, outputs.listen, outputs.public_report) as url:
+        view = View(pipeline, where, outputs.store)
+        async with serving(pipeline, outputs.listen, outputs.public_report, view) as url:
             log.info("serving the report and /metrics at %s", url)
             _start_sources(where, clients, pipeline, feed, tasks)
             if tap_socket:

@@ -4,11 +4,13 @@ import ipaddress
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+import msgspec
 from aiohttp import web
 
+from profiler.live.options import Where
 from profiler.live.pipeline import Pipeline
-from profiler.model.errors import OutsideFailure
-from profiler.sinks import html
+from profiler.live.view import View
+from profiler.model.errors import BadInput, Failure, OutsideFailure
 from profiler.sinks.json import encode
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -24,10 +26,11 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 @asynccontextmanager
 async def serving(
-    pipeline: Pipeline, address: tuple[str, int], public_report: bool
+    pipeline: Pipeline, address: tuple[str, int], public_report: bool, view: View | None = None
 ) -> AsyncIterator[str]:
     """Gives the URL at which it listens."""
-    runner = web.AppRunner(_app(pipeline, public_report), access_log=None, shutdown_timeout=0.2)
+    app = _app(pipeline, view or View(pipeline, Where(), None), public_report)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:
         site = web.TCPSite(runner, *address)
@@ -42,7 +45,7 @@ async def serving(
         await runner.cleanup()
 
 
-def _app(pipeline: Pipeline, public_report: bool) -> web.Application:
+def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         """Says only that we answer. A restart would mend no blind spot, and unready the pod."""
         return web.Response(text="ok\n")
@@ -52,27 +55,48 @@ def _app(pipeline: Pipeline, public_report: bool) -> web.Application:
         body, kind = pipeline.metrics.render(request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": kind})
 
-    def private(kind: str, render: Callable[[], bytes]) -> Handler:
+    def private(kind: str, render: Callable[[web.Request], Awaitable[bytes]]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if not (public_report or _is_local(request)):
                 raise web.HTTPForbidden(text=_PRIVATE)
+            headers = _HEADERS | {"Content-Type": kind}
             with pipeline.guard("making the report"):
-                return web.Response(body=render(), headers=_HEADERS | {"Content-Type": kind})
+                try:
+                    return web.Response(body=await render(request), headers=headers)
+                except Failure as failure:  # of the request or of the store, and no fault of ours
+                    status = 400 if isinstance(failure, BadInput) else 503
+                    return web.Response(status=status, text=f"{failure}\n", headers=_HEADERS)
             raise web.HTTPInternalServerError(text="The report failed; the log says why.\n")
 
         return handle
 
-    def page() -> bytes:
-        return html.render(pipeline.report(), pipeline.waterfalls).encode()
+    async def report(_: web.Request) -> bytes:
+        return encode(pipeline.report())
+
+    async def page(_: web.Request) -> bytes:
+        return view.page().encode()
+
+    async def update(request: web.Request) -> bytes:
+        return msgspec.json.encode(view.update(_seconds(request.query.get("after", "0"))))
+
+    async def traces(request: web.Request) -> bytes:
+        return msgspec.json.encode(await view.traces(request.match_info["digits"]))
 
     app = web.Application()
     app.router.add_get("/healthz", health)
     app.router.add_get("/metrics", metrics)
-    app.router.add_get(
-        "/report.json", private("application/json", lambda: encode(pipeline.report()))
-    )
+    app.router.add_get("/report.json", private("application/json", report))
     app.router.add_get("/", private("text/html; charset=utf-8", page))
+    app.router.add_get("/page/update", private("application/json", update))
+    app.router.add_get("/page/traces/{digits:[0-9a-f]{1,32}}", private("application/json", traces))
     return app
+
+
+def _seconds(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise BadInput("`after` is not a number of seconds since 1970") from None
 
 
 def _is_local(request: web.Request) -> bool:

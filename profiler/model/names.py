@@ -10,6 +10,7 @@ STARTUP = "startup"
 FINDING = "finding"
 
 THROTTLE = "throttle"
+RETRY_SLEEP = "retry-sleep"
 BACKGROUND = "background"
 EVIDENCE = "evidence"  # a span event
 

@@ -18,6 +18,7 @@ from profiler.model.trace import Span, Trace
 from profiler.sinks.captions import clock, day, length
 from profiler.sinks.inert import one_line
 from profiler.sinks.palette import colour_of
+from profiler.sinks.span_labels import label
 from profiler.sinks.terminal.page import INDENT, Page
 from profiler.sinks.times import microseconds
 
@@ -38,9 +39,11 @@ class _Ink(NamedTuple):
 
 _PHASE = _Ink("phase", "━", "=", "blue")
 _WAIT = _Ink("throttle wait", "░", "-", colour_of("client-throttled"))
+_SLEEP = _Ink("sleep before a retry", "▒", "z", colour_of("server-throttled"))
 _CALL = _Ink("API call", "█", "#", "cyan")
 _FAILED = _Ink("failed call", "x", "x", "red")
 _BRIEF = _Ink("under half a column", "·", ".", "")
+_PAUSES = {names.THROTTLE: _WAIT, names.RETRY_SLEEP: _SLEEP}
 
 
 class _Row(NamedTuple):
@@ -51,7 +54,7 @@ class _Row(NamedTuple):
         """A call goes by its resource, which leaves the width to the bars."""
         span = self.spans[0]
         if span.kind != "client":
-            return span.name
+            return label(span)
         method, _, path = span.name.partition(" ")
         if exact and (url := span.attributes.get(_URL)):
             path = str(url).partition("?")[0]
@@ -63,7 +66,7 @@ class _Row(NamedTuple):
         span = self.spans[0]
         if span.kind == "client":
             return _FAILED if span.error else _CALL
-        return _WAIT if span.name == names.THROTTLE else _PHASE
+        return _PAUSES.get(span.name, _PHASE)
 
     @property
     def mark(self) -> str:
@@ -107,9 +110,13 @@ def _print_heading(page: Page, trace: Trace) -> None:
     }
     if isinstance(delay := facts.get(names.THROTTLE_SECONDS), int | float) and delay:
         rows["Throttled"] = length(delay, facts.get(names.THROTTLE_BASIS))
-    for label, name in (("Node", names.NODE), ("Groups", names.NODE_GROUPS), ("Pods", names.PODS)):
+    for heading, name in (
+        ("Node", names.NODE),
+        ("Groups", names.NODE_GROUPS),
+        ("Pods", names.PODS),
+    ):
         if value := facts.get(name):
-            rows[label] = listed(value) if isinstance(value, tuple) else str(value)
+            rows[heading] = listed(value) if isinstance(value, tuple) else str(value)
     if root.links:
         rows["Asked by"] = root.links[0].trace_id
     page.rows(rows.items())
@@ -153,7 +160,8 @@ def _like_with_like(run: list[Span]) -> list[list[Span]]:
     """A run is seldom of one call: the usual one is wait, GET, wait, PUT, over and over."""
     alike = defaultdict(list)
     for span in run:
-        alike[span.name, span.error, span.error and span.attributes.get(_STATUS)].append(span)
+        status = span.error and span.attributes.get(_STATUS)
+        alike[span.name, label(span), span.error, status].append(span)
     return list(alike.values())
 
 
@@ -173,11 +181,11 @@ class _Chart:
         margin = " " * (self._label_width + self._figure_width + 2)
         self._page.line(Text(margin + self._axis(), "dim"))
         for row in self._rows:
-            label = set_cell_size(self._label(row, self._label_width), self._label_width)
+            name = set_cell_size(self._label(row, self._label_width), self._label_width)
             figure = f" {row.figure:>{self._figure_width}} "
             style = "red" if row.ink is _FAILED else ""
             edge = ("|", "dim")
-            self._page.line(Text.assemble((label, style), figure, edge, *self._bar(row), edge))
+            self._page.line(Text.assemble((name, style), figure, edge, *self._bar(row), edge))
         self._page.gap()
         self._page.flow(self._legend(), Text(), 0)
 
@@ -225,7 +233,7 @@ class _Chart:
         return min(max(share, 0), 1) * self._bar_width
 
     def _legend(self) -> Iterator[Text]:
-        for ink in (_PHASE, _WAIT, _CALL, _FAILED, _BRIEF):
+        for ink in (_PHASE, _WAIT, _SLEEP, _CALL, _FAILED, _BRIEF):
             if ink in self._used:
                 yield Text.assemble((self._glyph(ink), ink.style), (f" {ink.meaning}  ", "dim"))
         for basis, mark in _BASIS_MARKS.items():

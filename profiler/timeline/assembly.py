@@ -67,7 +67,7 @@ def period_of(piece: Slice, context: Context) -> Period:
     )
     if piece.iteration:
         return _with_iteration(period, piece.iteration, piece.facts)
-    calls = gather(piece.facts, None, log_shows_calls=visible.logged_calls)
+    calls = gather(piece.facts, None, log_shows_calls=visible.logged_calls, release=process.release)
     return replace(period, idle_calls=tuple(calls))
 
 
@@ -92,7 +92,9 @@ def _visibility(known: Visibility, facts: Facts, opened: OpenIteration | None) -
 def _with_iteration(period: Period, opened: OpenIteration, facts: list[Fact]) -> Period:
     process, next_start = period.process, opened.next_start
     during = opened.start.time - _EDGE, next_start or period.end
-    calls = gather(facts, during, log_shows_calls=process.visible.logged_calls)
+    calls = gather(
+        facts, during, log_shows_calls=process.visible.logged_calls, release=process.release
+    )
     activity = ends.activity_of(opened, calls)
     whole = opened.start_observed and opened.start.exact and not opened.lines_missing
     if next_start is not None and whole:

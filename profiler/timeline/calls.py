@@ -1,7 +1,7 @@
 """One call for each request on the wire, from its wait, its log line and the tap's record of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from operator import attrgetter
 
@@ -19,6 +19,7 @@ _CALL_FACTS = (Waited, Responded, Deferred, Tapped)  # `isinstance` takes a tupl
 _LOGGED, _TAPPED = attrgetter("logged"), attrgetter("tapped")
 
 _SAME_SEND = 0.25  # how far apart two signals may put the moment at which one request was sent
+_SLEEPS_FIRST = (1, 24)  # from here client-go logs a Retry-After when it has slept, not before
 _BACKGROUND = frozenset({"leases", "endpoints", "events", "pods", "pods/eviction"})
 
 
@@ -52,12 +53,30 @@ def began(call: Call) -> float:
     return call.start - (call.wait.seconds if call.wait else 0.0)
 
 
+def sleep_after(call: Call, following: Call | None) -> Figure | None:
+    """After a 429, until the retry. The log says how long, and the tap sees the next attempt."""
+    if call.retry_after and call.status != 0:
+        return Figure(call.retry_after, "inferred")
+    if call.status == 429 and following and following.request.url == call.request.url:
+        return Figure(max(0.0, began(following) - answered(call)), "measured")
+    return None
+
+
+def answered(call: Call) -> float:
+    """Or when it was sent, if no signal shows its answer."""
+    return call.end or call.start
+
+
 def in_background(call: Call) -> Call:
     return call if call.origin == "background" else replace(call, origin="background")
 
 
 def gather(
-    facts: Iterable[Fact], during: tuple[float, float] | None, *, log_shows_calls: bool
+    facts: Iterable[Fact],
+    during: tuple[float, float] | None,
+    *,
+    log_shows_calls: bool,
+    release: tuple[int, ...] | None = None,
 ) -> list[Call]:
     """In the order sent. A call is the loop's if it is of its kind and sent `during` its run."""
     sightings: list[_Sighting] = []
@@ -68,7 +87,11 @@ def gather(
             if log_shows_calls and type(fact) is Tapped and fact.request.verb == "watch":
                 continue
             same_url = by_url[fact.request.url]
-            if new := _merge(fact, same_url[-8:]):
+            if isinstance(fact, Deferred):
+                attempts = list(_defer(fact, same_url[-8:], release))
+                same_url += attempts
+                sightings += attempts
+            elif new := _merge(fact, same_url[-8:]):
                 same_url.append(new)
                 sightings.append(new)
     sightings.sort(key=attrgetter("start"))
@@ -88,7 +111,7 @@ def gather(
     ]
 
 
-def _merge(fact: _CallFact, earlier: list[_Sighting]) -> _Sighting | None:
+def _merge(fact: Waited | Responded | Tapped, earlier: list[_Sighting]) -> _Sighting | None:
     """Adds the fact to the sighting that it is about, or returns a new one."""
     time, request = fact.at.time, fact.request
     if isinstance(fact, Waited):
@@ -97,15 +120,13 @@ def _merge(fact: _CallFact, earlier: list[_Sighting]) -> _Sighting | None:
             if seen.wait == fact.seconds and time - seen.start < _SAME_SEND:
                 return None
         return _Sighting(request, time, wait=fact.seconds)
-    if isinstance(fact, Deferred):
-        return _defer(fact, earlier)
     if isinstance(fact, Responded):
         start = time - fact.seconds
         known = _nearest(filterfalse(_LOGGED, earlier), request, start)
         seen = known or _Sighting(request, start)
         seen.logged = True
         if not seen.tapped:
-            seen.end, seen.status = time, fact.status
+            seen.request, seen.end, seen.status = request, time, fact.status
     else:
         call = fact.call
         known = _nearest(filterfalse(_TAPPED, earlier), request, call.start)
@@ -116,16 +137,24 @@ def _merge(fact: _CallFact, earlier: list[_Sighting]) -> _Sighting | None:
     return None if known else seen
 
 
-def _defer(fact: Deferred, earlier: list[_Sighting]) -> _Sighting | None:
-    time = fact.at.time
-    known = next(
-        (seen for seen in reversed(earlier) if time - (seen.end or seen.start) < _SAME_SEND), None
-    )
-    if known and known.retry_after is not None:
-        known = None
-    seen = known or _Sighting(fact.request, time)
-    seen.retry_after = fact.seconds
-    return None if known else seen
+def _defer(
+    fact: Deferred, earlier: list[_Sighting], release: tuple[int, ...] | None
+) -> Iterator[_Sighting]:
+    """Gives the sleep to the refused attempt, and yields the attempts that no other line shows."""
+
+    def near(time: float) -> _Sighting | None:
+        unslept = (seen for seen in reversed(earlier) if seen.retry_after is None)
+        return next((s for s in unslept if abs(time - (s.end or s.start)) < _SAME_SEND), None)
+
+    time, slept = fact.at.time, not release or release >= _SLEEPS_FIRST
+    retry = near(time) if slept else None
+    waited = retry.wait or 0.0 if retry else 0.0
+    refused_at = time - waited - fact.seconds if slept else time
+    if not (refused := near(refused_at)):
+        yield (refused := _Sighting(fact.request, refused_at))
+    refused.retry_after = fact.seconds
+    if slept and not retry:
+        yield _Sighting(fact.request, time)
 
 
 def _nearest(sightings: Iterable[_Sighting], request: Request, start: float) -> _Sighting | None:

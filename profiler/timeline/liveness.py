@@ -131,7 +131,7 @@ class Liveness:
             return None
         running = splitter.running
         stage = running.stage if running and running.wrote_status is None else None
-        working = _is_known_to_work(splitter)
+        working = is_known_to_work(splitter)
 
         def is_long(until: float) -> bool:
             quiet = until - since
@@ -168,7 +168,7 @@ class Liveness:
         return max(sightings, key=lambda sighting: sighting[0])
 
 
-def _is_known_to_work(splitter: IterationSplitter) -> bool:
+def is_known_to_work(splitter: IterationSplitter) -> bool:
     """If not, the last iteration may have ended unseen, and the loop be asleep."""
     running = splitter.running
     if running is None or running.wrote_status is not None:

@@ -1,11 +1,13 @@
 """Where an iteration's time went. Each second is given to one place, the surest first."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
 
 from profiler.model.facts.loop import Sampled, StackSeen, TimeUse
 from profiler.model.figures import Figure
 from profiler.model.timeline import Call, Phase, TimeSplit
-from profiler.timeline.calls import began, union
+from profiler.timeline.calls import answered, began, sleep_after, union
 
 _SUREST_FIRST: tuple[TimeUse, ...] = ("throttle", "retry", "api", "cloud", "computing")
 _COMPUTING = ("filterOutSchedulable", "scaleUp:buildPodEquivalenceGroups", "scaleUp:estimate")
@@ -40,6 +42,8 @@ def split_time(
     if len(stacks) > 1:
         unclaimed = max(0.0, total - sum(claims.values()))
         for place, samples in Counter(stack.place for stack in stacks).items():
+            if place == "throttle" and throttle and throttle.basis == "measured":
+                continue  # a few samples do not overrule a measurement
             known = claims.get(place, 0.0)
             claims[place] = max(known, min(total * samples / len(stacks), known + unclaimed))
     shares, left = [], total
@@ -49,18 +53,10 @@ def split_time(
     return TimeSplit(*[*shares, left])
 
 
-def _sleeps(calls: list[Call]) -> list[tuple[float, float]]:
-    """After a 429, until the retry. The tap sees the next attempt, and the log says how long."""
-    sleeps = []
-    for place, call in enumerate(calls):
-        answered = call.end or call.start
-        if call.retry_after and call.status != 0:
-            sleeps.append((answered, answered + call.retry_after))
-        elif call.status == 429 and place + 1 < len(calls):
-            retry = calls[place + 1]
-            if retry.request.url == call.request.url:
-                sleeps.append((answered, retry.start))
-    return sleeps
+def _sleeps(calls: list[Call]) -> Iterator[tuple[float, float]]:
+    for call, following in zip_longest(calls, calls[1:]):
+        if sleep := sleep_after(call, following):
+            yield answered(call), answered(call) + sleep.seconds
 
 
 def _claim_requests(claims: dict[TimeUse, float], scrapes: tuple[Sampled, Sampled]) -> None:
@@ -91,7 +87,7 @@ def _claim_phases(
             cloud.append((resized, scale_up[1]))
         if binpacked is not None and "scaleUp:estimate" not in spans:
             computing.append((scale_up[0], binpacked))
-    on_api = [(began(call), call.end or call.start) for call in calls]
+    on_api = [(began(call), answered(call)) for call in calls]
     claims["cloud"], claims["computing"] = (
         sum(max(0.0, end - start) - union(on_api, start, end) for start, end in stretches)
         for stretches in (cloud, computing)

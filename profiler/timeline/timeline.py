@@ -26,7 +26,7 @@ from profiler.timeline import process as processes
 from profiler.timeline.assembly import Context, period_of
 from profiler.timeline.calls import gather
 from profiler.timeline.cluster import ClusterTracker, ClusterView
-from profiler.timeline.liveness import Liveness
+from profiler.timeline.liveness import Liveness, is_known_to_work
 from profiler.timeline.node_adds import NodeAdds
 from profiler.timeline.node_removals import ABOUT_REMOVALS, NodeRemovals
 from profiler.timeline.period import Period, Silence
@@ -133,6 +133,10 @@ class Timeline:
     def is_silent(self, now: float) -> bool:
         """Whether the loop has yet to start, or has given no sign for too long."""
         return not self.process.looped or bool(self._silences(now))
+
+    def is_working(self) -> bool:
+        """Whether the open iteration is known not to have ended."""
+        return is_known_to_work(self._splitter)
 
     def running_since(self) -> float | None:
         """The start of an iteration that is known to be under way."""
@@ -294,7 +298,8 @@ class Timeline:
         if len(facts) - first <= most:
             return []
         spilt = splitter.spill(first + most // 4, len(facts) - most // 4)
-        return _traffic(gather(spilt, None, log_shows_calls=self.process.visible.logged_calls))
+        logged, release = self.process.visible.logged_calls, self.process.release
+        return _traffic(gather(spilt, None, log_shows_calls=logged, release=release))
 
 
 def _traffic(calls: list[Call]) -> list[Finished]:

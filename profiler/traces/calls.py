@@ -5,14 +5,14 @@ import re
 from profiler.model import names
 from profiler.model.timeline import Call
 from profiler.model.trace import Span, Value
-from profiler.timeline.calls import began
+from profiler.timeline.calls import answered, began, sleep_after
 from profiler.traces.builder import Builder
 
 _SERVER = re.compile(r"(https?)://\[?(.*?)\]?(?::(\d{1,5}))?")
 _METHODS = ("GET", "PUT", "POST", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
 
-def add_call(builder: Builder, parent: Span, call: Call) -> None:
+def add_call(builder: Builder, parent: Span, call: Call, following: Call | None = None) -> None:
     request, tapped = call.request, call.tapped
     about: dict[str, Value | None] = {
         names.API_VERB: request.verb,
@@ -55,6 +55,8 @@ def add_call(builder: Builder, parent: Span, call: Call) -> None:
             "user_agent.original": tapped.user_agent,
         }
     name = f"{'HTTP' if method == '_OTHER' else method} {request.template}"
-    builder.add(
-        parent, name, (call.start, call.end or call.start), attributes, client=True, error=failed
-    )
+    end = answered(call)
+    builder.add(parent, name, (call.start, end), attributes, client=True, error=failed)
+    if sleep := sleep_after(call, following):
+        slept = end, end + sleep.seconds
+        builder.add(parent, names.RETRY_SLEEP, slept, {names.BASIS: sleep.basis, **about})

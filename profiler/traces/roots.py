@@ -1,6 +1,7 @@
 """The five kinds of trace."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes import CAUSES
@@ -12,7 +13,7 @@ from profiler.model.observations import Target
 from profiler.model.report import DiagnosedIteration, Finding, Sealed
 from profiler.model.timeline import Call, NodeAdd, Phase, Startup
 from profiler.model.trace import Link, Span, Trace
-from profiler.timeline.calls import began
+from profiler.timeline.calls import answered, began, sleep_after
 from profiler.timeline.ids import span_id
 from profiler.traces.builder import Builder
 from profiler.traces.calls import add_call
@@ -83,8 +84,9 @@ def _add_phases(
         )
         for part in phase.parts:
             builder.add(spans[-1], part.name, (part.start, part.end), {names.BASIS: part.basis})
-    for call in calls[:MOST_CALLS]:
-        start, end = began(call), call.end or call.start
+    for call, following in zip_longest(calls[:MOST_CALLS], calls[1:MOST_CALLS]):
+        sleep = sleep_after(call, following)
+        start, end = began(call), answered(call) + (sleep.seconds if sleep else 0.0)
         slack = 0.002 + (end - start) / 4
         inside = (
             s
@@ -93,7 +95,7 @@ def _add_phases(
             and end <= s.end + slack
             and s.start <= call.start <= s.end + 0.002
         )
-        add_call(builder, next(inside, root), call)
+        add_call(builder, next(inside, root), call, following)
 
 
 def _node_add(add: NodeAdd) -> Builder:

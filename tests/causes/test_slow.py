@@ -24,8 +24,10 @@ def throttle_loops(ca):
 def defer(ca, seconds, path):
     url = API + path
     keyed = f'"Got a Retry-After response" delay="{seconds}s" attempt=1 url="{url}"'
+    before = seconds if ca.minor >= 24 else 0  # client-go then logs when it has slept
+    ca.wait(before)
     ca.say(4, ca.worded(f"Got a Retry-After {seconds}s response for attempt 1 to {url}", v33=keyed))
-    ca.wait(seconds)
+    ca.wait(seconds - before)
 
 
 @pytest.mark.parametrize(("minor", "v"), [(13, 4), (19, 4), (26, 4), (36, 4), (19, 3), (36, 3)])

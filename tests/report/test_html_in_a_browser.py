@@ -1,73 +1,24 @@
-import os
-
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from profiler.model import names
 from profiler.sinks.html import render
-from tests.report import chromium, made
+from tests.report import made
+from tests.report.looking import click_on, expect_waterfall_of, listed
 from tests.support import traces
 from tests.support.replay import replay
 from tests.support.traces import NOON
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=30_000)
 
 CAUSES = ["nothing-to-do"] * 4 + ["client-throttled"] * 3 + ["scaled-up"] + ["nothing-to-do"] * 2
 TEN = made.iterations(CAUSES, {4: 2.5, 5: 8.0, 6: 4.0})
 
 
-# For the module only: while it is open, Playwright holds this thread's event loop.
-@pytest.fixture(scope="module")
-def browser():
-    if not chromium.CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with chromium.launched() as launched:
-        yield launched
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report from disk. Every test fails on an error or a request that it causes."""
-    file = tmp_path / "report.html"
-    requests, errors, pages = [], [], []
-
-    def open_report(report, of, fragment="", **options):
-        file.write_text(render(report, made.waterfalls(of)), "utf-8")
-        page = browser.new_page(**options)
-        pages.append(page)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.goto(file.as_uri() + fragment)
-        return page
-
-    yield open_report
-    for page in pages:
-        page.close()
-    assert errors == []
-    assert {url.partition("#")[0] for url in requests} == {file.as_uri()}
-
-
 @pytest.fixture
 def ten(show):
     return show(made.report(TEN), TEN)
-
-
-def expect_waterfall_of(page, trace):
-    expect(page.locator("#waterfall")).to_have_attribute("data-trace", trace.trace_id)
-
-
-def click_on(page, selector):
-    """With the mouse, in the middle of a mark on the timeline."""
-    page.locator("#timeline").scroll_into_view_if_needed()
-    bounds = page.locator(f"#timeline {selector}").bounding_box()
-    page.mouse.click(bounds["x"] + bounds["width"] / 2, bounds["y"] + bounds["height"] / 2)
-
-
-def listed(page):
-    return page.locator("#list").get_by_role("option")
 
 
 def test_a_click_on_a_real_timeline_opens_that_iterations_waterfall(show):
@@ -88,7 +39,7 @@ def test_a_real_throttled_report_opens_on_a_waterfall_of_waits(show):
 
     page = show(replayed.report, replayed.traces)
 
-    expect(page.locator("h1")).to_have_text(replayed.report.headline.title)
+    expect(page.locator("#earlier")).to_contain_text(replayed.report.headline.title)
     expect(page.locator("#waterfall .place-throttle").first).to_be_visible()
     expect(page.locator("#what-if .suggested")).to_be_visible()
 
@@ -130,7 +81,7 @@ def test_filters_by_cause_duration_and_text_narrow_one_another(ten):
     expect(listed(ten)).to_have_count(3)
     ten.get_by_label("Slower than").fill("3000 ms")
     expect(listed(ten)).to_have_count(2)
-    ten.get_by_role("searchbox").fill("NUMBER 6.")
+    ten.locator("#text").fill("NUMBER 6.")
     expect(listed(ten)).to_have_count(1)
 
     listed(ten).click()
@@ -141,7 +92,7 @@ def test_filters_by_cause_duration_and_text_narrow_one_another(ten):
 def test_a_duration_that_cannot_be_read_is_pointed_out(ten):
     ten.get_by_label("Slower than").fill("3 fortnights")
 
-    expect(ten.get_by_role("status")).to_contain_text("Write a duration as")
+    expect(ten.locator("#matches")).to_contain_text("Write a duration as")
 
 
 def test_dragging_zooms_and_zero_shows_all_again(ten):
@@ -150,7 +101,7 @@ def test_dragging_zooms_and_zero_shows_all_again(ten):
     start, end = ({"x": width * part, "y": 50} for part in (0.5, 0.7))
 
     timeline.drag_to(timeline, source_position=start, target_position=end)
-    expect(ten.get_by_role("status")).to_contain_text("in the zoomed range")
+    expect(ten.locator("#matches")).to_contain_text("in the zoomed range")
 
     timeline.press("0")
     expect(listed(ten)).to_have_count(10)
@@ -183,7 +134,7 @@ def test_a_day_stays_a_small_page_in_which_one_bad_iteration_can_be_clicked(show
 
     page.keyboard.press("ArrowLeft")
     expect_waterfall_of(page, day[4999])
-    expect(page.locator("#waterfall")).to_contain_text("not among the 500")
+    expect(page.locator("#waterfall")).to_contain_text("was not kept")
 
 
 def test_with_no_iteration_the_start_up_is_shown(show):
@@ -219,7 +170,7 @@ def test_the_policy_refuses_any_request_and_any_other_script(browser, tmp_path):
 
     with browser.new_page() as page:
         page.goto(file.as_uri())
-        expect_waterfall_of(page, TEN[6])
+        expect(page.locator("#waterfall .spans")).to_be_visible()
 
         assert page.evaluate("window.ran") is None
     assert "default-src 'none'" in html
@@ -230,7 +181,7 @@ def test_the_verdict_reads_where_scripts_are_off(show):
 
     page = show(report, TEN, java_script_enabled=False)
 
-    expect(page.locator(".advice")).to_have_text("Run kubectl get nodes, then wait.")
+    expect(page.locator("#now .advice")).to_have_text("Run kubectl get nodes, then wait.")
     expect(page.locator("#time-spent")).to_contain_text("75%")
     expect(page.locator("main")).to_contain_text("--kube-client-qps=20 --kube-client-burst=40")
 

@@ -43,9 +43,9 @@ def test_of_a_day_the_most_telling_are_kept():
 
     kept = ids(made.waterfalls([startup, add, *day]).chosen())
 
-    assert len(kept) == 500
+    assert len(kept) == 1000
     assert ids([startup, add]) <= kept
-    assert ids(day[place] for place in (0, 1000, 2000, 2999, 3000, 4001)) <= kept
+    assert ids(day[place] for place in (0, 1000, 2000, 2999, 4001)) <= kept
     assert ids(day[-50:]) <= kept
 
 

@@ -25,7 +25,7 @@ class Responded(Fact, frozen=True):
 
 
 class Deferred(Fact, frozen=True):
-    """The server asked for a retry, or the connection broke, and client-go now sleeps."""
+    """The server asked for a retry, or the connection broke, and client-go sleeps before it."""
 
     request: Request
     seconds: float

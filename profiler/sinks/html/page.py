@@ -1,99 +1,120 @@
 """Puts the page together. What can be read without a script is written here, not in the browser."""
 
 from base64 import b64encode
+from collections.abc import Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from os.path import basename
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from profiler import __version__
 from profiler.diagnosis import words
-from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.causes import CAUSES, UNKNOWN
 from profiler.model import names
+from profiler.model.observations import Signal, SignalState
 from profiler.model.report import Report
 from profiler.sinks import captions
-from profiler.sinks.html.waterfalls import Waterfall, Waterfalls
+from profiler.sinks.html import series, tables
+from profiler.sinks.html.waterfalls import Waterfall, Waterfalls, as_text
 from profiler.sinks.inert import one_line
 from profiler.sinks.palette import colour_of
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment
 
-_STYLES = ("base.css", "charts.css", "explorer.css")
+_STYLES = ("base", "now", "tables", "charts", "explorer")
 # One script in the page, so each file sees the names of those before it.
-_SCRIPTS = ("words.js", "state.js", "timeline.js", "list.js", "waterfall.js", "main.js")
+_SCRIPTS = (
+    *("words", "dom", "data", "state", "tables"),
+    *("drawing", "timeline", "list", "waterfall", "traces", "live", "main"),
+)
+# Of one table. The live page's are written anew every few seconds.
+_MOST_ROWS, _MOST_LIVE_ROWS = 5000, 200
+
+
+class Live(NamedTuple):
+    """What `run` knows beyond its report."""
+
+    signals: Mapping[Signal, SignalState]
+    source: str  # where the log is read from, in words
+    behind: float  # seconds by which the report's present trails the clock
+    unsealed: Sequence[str]  # the ids of the traces that can still change
+    working: bool  # the latest iteration is known to be still running
+
+
+class Page:
+    """One report, written out once for any number of readers."""
+
+    def __init__(
+        self, report: Report, waterfalls: Sequence[Waterfall], live: Live | None = None
+    ) -> None:
+        self._report, self._waterfalls, self._live = report, tuple(waterfalls), live
+        self._main = _environment().get_template("main.html").render(self._context())
+
+    def whole(self) -> str:
+        """A saved page holds its waterfalls. A live one asks for each as it is opened."""
+        embedded = () if self._live else self._waterfalls
+        script = _joined("scripts", _SCRIPTS, "js")
+        template = _environment().get_template("page.html")
+        return template.render(
+            live=self._live,
+            content=self.update(after=0),
+            waterfalls={each.trace_id: as_text(each.packed) for each in embedded},
+            style=_joined("styles", _STYLES, "css"),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
+
+    def update(self, after: float) -> dict[str, Any]:
+        """What a page needs that has all the iterations and node adds that ended before `after`."""
+        report, live = self._report, self._live
+        lead = captions.lead_finding(report)
+        title = "Waiting" if self._is_waiting() else captions.now_title(report.now)
+        data = series.of(report, self._waterfalls, after) | {
+            "version": __version__,
+            "lead": lead.trace_id if captions.is_serious(lead) or not live else None,
+            "live": live and {"unsealed": live.unsealed, "working": live.working},
+        }
+        return {"title": f"{title} \u00b7 ca-profiler", "main": self._main, "data": data}
+
+    def _context(self) -> dict[str, Any]:
+        return {
+            "report": self._report,
+            "now": self._report.now,
+            "live": self._live,
+            "waiting": self._is_waiting(),
+            "traced": bool(self._live or self._waterfalls),
+            "counted": tables.cause_counts(self._report.iterations),
+            "startups": [each for each in self._waterfalls if each.kind == names.STARTUP],
+            "most_rows": _MOST_LIVE_ROWS if self._live else _MOST_ROWS,
+        }
+
+    def _is_waiting(self) -> bool:
+        """`run` has yet to see anything that it could judge."""
+        report = self._report
+        judged = report.iterations or report.workloads or report.headline.cause != UNKNOWN.id
+        return bool(self._live) and not judged and report.now.cause == UNKNOWN.id
 
 
 def render(report: Report, waterfalls: Waterfalls) -> str:
-    chosen = waterfalls.chosen()
-    script = _joined("scripts", _SCRIPTS)
-    return _template().render(
-        report=report,
-        data=_data(report, chosen),
-        embedded={each.trace_id for each in chosen},
-        startups=[each for each in chosen if each.kind == names.STARTUP],
-        style=_joined("styles", _STYLES),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )
+    return Page(report, waterfalls.chosen()).whole()
 
 
-def _data(report: Report, chosen: list[Waterfall]) -> dict[str, Any]:
-    """What state.js reads. A day's rows repeat a few summaries, so each is listed once."""
-    causes = {cause: place for place, cause in enumerate(captions.cause_counts(report.iterations))}
-    summaries: dict[str, int] = {}
-    rows = [
-        (
-            round(row.start, 6),
-            round(row.duration_seconds, 6),
-            row.duration_basis,
-            causes[row.cause],
-            summaries.setdefault(row.summary, len(summaries)),
-            row.pending_pods,
-            row.trace_id,
-        )
-        for row in report.iterations
-    ]
-    return {
-        "causes": [{"id": cause, "colour": colour_of(cause)} for cause in causes],
-        "summaries": [one_line(summary) for summary in summaries],
-        "rows": rows,
-        "headline": report.headline.trace_id,
-        "interval": report.autoscaler.scan_interval_seconds,
-        "adds": [
-            {
-                "id": add.trace_id,
-                "start": add.start,
-                "end": add.end,
-                "outcome": add.outcome,
-                "label": one_line(f"{add.node or add.node_group}: {captions.outcome(add)}"),
-                "stages": [(stage.name, stage.start, stage.end) for stage in add.stages],
-            }
-            for add in report.node_adds
-        ],
-        "startups": [
-            {"id": each.trace_id, "start": each.start, "end": each.start + each.seconds}
-            for each in chosen
-            if each.kind == names.STARTUP
-        ],
-        "waterfalls": {each.trace_id: b64encode(each.packed).decode() for each in chosen},
-    }
-
-
-def _joined(folder: str, file_names: tuple[str, ...]) -> str:
+def _joined(folder: str, stems: Sequence[str], suffix: str) -> str:
     here = files(__package__) / folder
-    return "\n".join((here / name).read_text("utf-8") for name in file_names)
+    return "\n".join((here / f"{stem}.{suffix}").read_text("utf-8") for stem in stems)
 
 
 @cache
-def _template() -> "Template":
+def _environment() -> "Environment":
     # Imported late: the sidecar holds waterfalls from its start, and may never be asked for a page.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
+        auto_reload=False,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -103,10 +124,11 @@ def _template() -> "Template":
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
         captions=captions,
+        tables=tables,
         words=words,
         colour_of=colour_of,
         causes=CAUSES,
         base_name=basename,
         version=__version__,
     )
-    return environment.get_template("report.html")
+    return environment

@@ -4,30 +4,35 @@ Each is deflated as it arrives and stays so until someone clicks on it, in the b
 """
 
 import json
+import sys
 import zlib
+from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 from msgspec import Struct
 
+from profiler.diagnosis.causes.normal import nothing_to_do
 from profiler.model import names
 from profiler.model.trace import Trace
+from profiler.sinks.span_labels import label
 
-MOST_TRACES = 500
+MOST_TRACES = 1000
 MOST_BYTES = 3_000_000
 # Choosing sorts everything, so it waits for a batch of arrivals and then makes room for the next.
 _SLACK = 1.2
+_FEW = 50  # of the newest and of the slowest, which are kept even if they are idle
 
 
 class Waterfall(Struct, frozen=True, gc=False):
     trace_id: str
     kind: str  # its root's name
-    cause: str
+    verdict: str  # its causes, or its outcome
     start: float
     seconds: float
     position: int  # the number of iterations before it
-    turning: bool  # the iteration before it had another cause
-    scaled: bool
+    turning: bool  # the iteration before it had another verdict
     packed: bytes
 
 
@@ -46,31 +51,36 @@ class Waterfalls:
         self._held: list[Waterfall] = []
         self._bytes = 0
         self._iterations = 0
-        self._last_cause = ""
+        self._last_verdict = ""
 
     def offer(self, trace: Trace) -> None:
-        root = trace.root
-        cause = str(root.attributes.get(names.CAUSE, ""))
+        root, facts = trace.root, trace.root.attributes
+        causes = facts.get(names.CAUSES) or facts.get(names.CAUSE) or facts.get(names.OUTCOME, "")
+        verdict = sys.intern(" ".join(causes) if isinstance(causes, tuple) else str(causes))
         is_iteration = root.name == names.ITERATION
         waterfall = Waterfall(
             trace_id=trace.trace_id,
             kind=root.name,
-            cause=cause,
+            verdict=verdict,
             start=root.start,
             seconds=root.end - root.start,
             position=self._iterations,
-            turning=is_iteration and cause != self._last_cause,
-            scaled=root.attributes.get(names.IDLE) is False,
-            packed=_pack(trace),
+            turning=is_iteration and verdict != self._last_verdict,
+            packed=pack(trace),
         )
         if is_iteration:
             self._iterations += 1
-            self._last_cause = cause
+            self._last_verdict = verdict
         self._held.append(waterfall)
         self._bytes += len(waterfall.packed)
         if len(self._held) > self._most_traces * _SLACK or self._bytes > self._most_bytes * _SLACK:
             self._held = self.chosen()
             self._bytes = sum(len(held.packed) for held in self._held)
+
+    @property
+    def held(self) -> Sequence[Waterfall]:
+        """All that are at hand, which can be a few more than the limits allow."""
+        return self._held
 
     def chosen(self) -> list[Waterfall]:
         """The most telling that fit the limits, in the order in which they came."""
@@ -87,25 +97,37 @@ class Waterfalls:
         return [each for each in held.values() if each.trace_id in kept]
 
 
+def as_text(packed: bytes) -> str:
+    return b64encode(packed).decode()
+
+
 def _most_telling_first(held: Sequence[Waterfall]) -> Iterator[Waterfall]:
-    """Each cause's latest and first; then the other kinds take turns, so all get in."""
+    """Each verdict's latest and first; then the verdicts take turns; the idle fill what is left."""
     newest = held[::-1]
-    yield from {(each.kind, each.cause): each for each in held}.values()
-    yield from {(each.kind, each.cause): each for each in newest}.values()
+    alike = defaultdict(list)
+    for each in newest:
+        alike[each.kind, each.verdict].append(each)
+    for group in alike.values():
+        yield from (group[0], group[-1])
+    idle = alike.pop((names.ITERATION, nothing_to_do.id), [])
     slowest = sorted(held, key=lambda each: -each.seconds)
     queues = (
-        [each for each in slowest if each.kind == names.ITERATION],
-        newest,
-        [each for each in newest if each.turning],
-        [each for each in newest if each.scaled],
-        [each for each in newest if each.kind == names.NODE_ADD],
-        [each for each in slowest if each.kind == names.NODE_ADD],
-        [each for each in newest if each.kind == names.STARTUP],
+        newest[:_FEW],
+        [each for each in slowest if each.kind == names.ITERATION][:_FEW],
+        [each for each in slowest if each.kind != names.ITERATION][:_FEW],
+        [each for each in newest if each.turning and each.verdict != nothing_to_do.id],
+        *(sorted(group, key=_evenly_spread) for group in alike.values()),
     )
     yield from filter(None, chain.from_iterable(zip_longest(*queues)))
+    yield from idle
 
 
-def _pack(trace: Trace) -> bytes:
+def _evenly_spread(waterfall: Waterfall) -> int:
+    """Every 64th comes before every 32nd, and so on, so that a long incident thins out evenly."""
+    return -(waterfall.position & -waterfall.position)
+
+
+def pack(trace: Trace) -> bytes:
     """What waterfall.js unpacks. Ids do not compress, so a span names its parent by position."""
     origin = trace.root.start
     positions = {span.span_id: position for position, span in enumerate(trace.spans)}
@@ -113,6 +135,7 @@ def _pack(trace: Trace) -> bytes:
         [
             positions.get(span.parent_id or ""),
             span.name,
+            label(span),
             round((span.start - origin) * 1e6),
             round((span.end - span.start) * 1e6),
             span.kind == "client",

@@ -1,25 +1,45 @@
-// Wires the parts together. A trace id after "#" selects that trace, so a waterfall can be linked to.
+// Wires the parts together, and follows links within the page.
 
-if (rows.length) {
-  setUpTimeline();
-  setUpFilters();
-  setUpList();
-}
-listeners.push((changes) => changes.selected && showWaterfall(changes.selected));
+setUpTimeline();
+setUpFilters();
+setUpList();
+setUpTraces();
+setUpTables();
 
-const isKnown = (id) => rowById.has(id) || Object.hasOwn(data.waterfalls, id);
+/** The row or the section that an address names, if it names no trace. */
+const placeNamed = (id) => byId(id)?.closest("tbody[id], section");
 
-function follow(hash) {
-  if (!isKnown(hash.slice(1))) return;
-  select(hash.slice(1));
+function goToExplorer() {
   byId("explorer").scrollIntoView();
+  if (!choices.id) return;
+  if (byId("waterfall").getBoundingClientRect().top > innerHeight - PANE_HEAD) byId("waterfall").scrollIntoView();
   byId("waterfall").focus({ preventScroll: true });
 }
 
-// Not "hashchange" alone: a link must work a second time, after the selection has moved.
-document.addEventListener("click", ({ target }) => follow(target.closest("a")?.hash ?? ""));
-addEventListener("hashchange", () => follow(location.hash));
+/** After Back or a reload the browser restores the scroll, so only a new address moves it. */
+function arrive() {
+  const isNew = history.state !== VISITED;
+  const place = placeNamed(choicesIn(location.hash).id);
+  history.replaceState(VISITED, "", place ? "#" : location.href);
+  followAddress();
+  if (place) reveal(place);
+  else if (isNew && choices.id) goToExplorer();
+}
 
-const gravest = rows.findLast((row) => row.cause === data.causes[0]);
-select([data.headline, gravest?.id, data.startups.at(-1)?.id, ...Object.keys(data.waterfalls)].find(isKnown));
-follow(location.hash);
+// A link adds to what is chosen, where the browser would replace it.
+on("click", 'a[href^="#"]', (link, event) => {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const { id, ...rest } = choicesIn(link.hash);
+  if (placeNamed(id)) return reveal(placeNamed(id));
+  if (Object.keys(rest).length) choose({ ...rest, ...(id && { id }) }, { remembered: true });
+  else select(id, { remembered: true });
+  if (!link.closest("#explorer")) goToExplorer();
+});
+
+addEventListener("popstate", arrive);
+arrive();
+
+showFreshness();
+setInterval(showFreshness, 1000);
+if (data.live) keepUpdating();

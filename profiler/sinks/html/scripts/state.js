@@ -1,77 +1,93 @@
-// The report's data, and what the reader has chosen to see of it.
+// What the reader has chosen. All of it is in the address, as #TRACE_ID?cause=no-fit&order=length,
+// so a link, a reload and Back show the same thing.
 
-const data = JSON.parse(byId("data").textContent);
-
-const rows = data.rows.map(([start, seconds, basis, cause, summary, pods, id], place) => ({
-  start, seconds, basis, pods, id, place,
-  end: start + seconds,
-  cause: data.causes[cause],
-  summary: data.summaries[summary],
-}));
-const rowById = new Map(rows.map((row) => [row.id, row]));
-
-// An iteration's cause holds through the sleep that follows it. A longer silence is left blank.
-for (const row of rows) {
-  const next = rows[row.place + 1];
-  const sleep = data.interval ?? 10;
-  row.until = next && next.start - row.end < 2 * sleep ? next.start : row.end + sleep;
-  if (next) row.until = Math.min(row.until, next.start);
-}
-
-const whole = [...rows, ...data.adds, ...data.startups].reduce(
-  ({ from, to }, each) => ({ from: Math.min(from, each.start), to: Math.max(to, each.until ?? each.end) }),
-  { from: Infinity, to: -Infinity },
-);
-
-const state = {
-  view: whole,
-  causes: new Set(), // empty shows all
-  slowerThan: 0,
-  words: [],
-  order: "time",
-  selected: null, // a trace id
-  matching: rows, // those that pass the filters, in time order
-};
-
+const VISITED = "visited"; // the state of each entry in the history that has been shown
+let choices = {}; // texts, by name
+const shown = {}; // what follows from them: the trace's id, the view, and the rows that match
 const listeners = [];
 
-function update(changes) {
-  Object.assign(state, changes);
-  if ("causes" in changes || "slowerThan" in changes || "words" in changes) {
-    state.matching = rows.filter(passes);
+function choicesIn(hash) {
+  const [, id, query] = hash.match(/^#?([^?]*)\??(.*)/);
+  return { ...Object.fromEntries(new URLSearchParams(query)), id };
+}
+
+const made = (some) => Object.fromEntries(Object.entries(some).filter(([, value]) => value));
+
+/** A choice that is `remembered` is one that Back undoes. */
+function choose(changes, { remembered = false } = {}) {
+  const before = choices;
+  choices = made({ ...choices, ...changes });
+  const { id = "", ...rest } = choices;
+  const query = String(new URLSearchParams(rest));
+  const hash = `#${id}${query && "?"}${query}`;
+  refresh(before);
+  if (hash !== (location.hash || "#")) history[remembered ? "pushState" : "replaceState"](VISITED, "", hash);
+}
+
+function followAddress() {
+  const before = choices;
+  choices = made(choicesIn(location.hash));
+  refresh(before);
+}
+
+/** Tells each listener which choices differ from those `before`. */
+function refresh(before = choices) {
+  const { from, to } = data.whole;
+  const view = { from: Math.max(+choices.from || from, from), to: Math.min(+choices.to || to, to) };
+  shown.view = view.from < view.to ? view : data.whole;
+  shown.matching = data.rows.filter(filter());
+  shown.id = choices.id || usualTrace();
+  for (const control of document.querySelectorAll("input[name], select[name]")) {
+    const value = choices[control.name] ?? control.querySelector("[selected]")?.value ?? "";
+    if (control.value !== value) control.value = value;
   }
-  for (const listener of listeners) listener(changes);
+  for (const listener of listeners) listener((name) => (before[name] ?? "") !== (choices[name] ?? ""));
 }
 
-function passes(row) {
-  if (state.causes.size && !state.causes.has(row.cause.id)) return false;
-  if (row.seconds < state.slowerThan) return false;
-  return state.words.every((word) => {
-    row.text ??= `${stamp(row.start)} ${row.cause.id} ${row.summary}`.toLowerCase();
-    // A short word such as "429" would turn up by chance inside ids.
-    return row.text.includes(word) || (word.length >= 6 && row.id.startsWith(word));
-  });
+/** Until the reader chooses: the one that shows what the page leads with, or else the latest. */
+function usualTrace() {
+  const known = data.lead && (data.live || data.byId.has(data.lead) || data.lead in given.waterfalls);
+  return known ? data.lead : (data.rows.at(-1) ?? data.others.at(-1))?.id ?? Object.keys(given.waterfalls)[0];
 }
 
-const inView = (each) => (each.until ?? each.end) > state.view.from && each.start < state.view.to;
+const chosenCauses = () => choices.cause?.split(",") ?? [];
+
+function filter() {
+  const [causes, words, slower] = [chosenCauses(), wordsOf(choices.text), parseDuration(choices.slower ?? "")];
+  return (row) => {
+    if (causes.length && !causes.some((cause) => row.causes.includes(cause))) return false;
+    if (row.seconds < slower) return false;
+    return words.every((word) => {
+      row.text ??= `${stamp(row.start)} ${row.causes.join(" ")} ${row.summary}`.toLowerCase();
+      // A short word such as "429" would turn up by chance inside ids.
+      return row.text.includes(word) || (word.length >= 6 && row.id.startsWith(word));
+    });
+  };
+}
+
+const inView = (each) => (each.until ?? each.end) >= shown.view.from && each.start <= shown.view.to;
+const WHOLE_VIEW = { from: "", to: "" };
 
 function viewAround(middle, seconds) {
-  const length = Math.min(Math.max(seconds, 1), whole.to - whole.from);
+  const { whole } = data;
+  const length = Math.max(seconds, 1);
+  if (length >= whole.to - whole.from - 0.01) return WHOLE_VIEW;
   const from = clamp(middle - length / 2, whole.from, whole.to - length);
-  return { from, to: from + length };
+  return { from: from.toFixed(3), to: (from + length).toFixed(3) };
 }
 
+/** About the selected iteration if it is listed, and else about the nearest that is. */
 function zoom(factor) {
-  const { from, to } = state.view;
-  const row = rowById.get(state.selected);
-  const middle = row && inView(row) ? (row.start + row.end) / 2 : (from + to) / 2;
-  update({ view: viewAround(middle, (to - from) * factor) });
+  const { from, to } = shown.view;
+  const distance = (row) => (row.id === shown.id && inView(row) ? -1 : Math.abs(row.start - (from + to) / 2));
+  const [row] = shown.matching.toSorted((a, b) => distance(a) - distance(b));
+  choose(viewAround(row ? (row.start + row.end) / 2 : (from + to) / 2, (to - from) * factor));
 }
 
-function select(id) {
-  const row = rowById.get(id);
-  const away = row && !inView(row);
-  update({ selected: id, ...(away && { view: viewAround(row.start, state.view.to - state.view.from) }) });
+function select(id, options) {
+  const found = data.byId.get(id);
+  const away = found && !inView(found);
+  choose({ id, ...(away && viewAround(found.start, shown.view.to - shown.view.from)) }, options);
 }
 
 /** Moves the selection through `among` as a key asks, and says whether it was such a key. */
@@ -81,7 +97,7 @@ function step(key, among) {
     PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity,
   }[key];
   if (!by || !among.length) return false;
-  const here = among.indexOf(rowById.get(state.selected));
+  const here = among.indexOf(data.byId.get(shown.id));
   const place = here < 0 && Number.isFinite(by) ? Math.max(0, among.findIndex(inView)) : here + by;
   select(among[clamp(place, 0, among.length - 1)].id);
   return true;

@@ -1,4 +1,4 @@
-// Figures as the rest of the page writes them, and elements built so that text stays text.
+// Figures as the rest of the page writes them.
 
 function duration(seconds) {
   if (seconds === 0) return "0 s";
@@ -28,21 +28,7 @@ const day = (time) => stamp(time).slice(0, 10);
 const clock = (time) => stamp(time).slice(11, 19);
 const number = (value) => value.toLocaleString("en");
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-const byId = (id) => document.getElementById(id);
 
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.flat().filter(Boolean));
-  return element;
-}
-
-const html = (tag, attributes = {}, ...children) =>
-  filled(document.createElement(tag), attributes, children);
-
-const svg = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-const chip = (cause) => html("span", { class: "chip", style: `--colour: ${cause.colour}` }, cause.id);
-
-const prose = (text) =>
-  text.split(/`([^`]+)`/).map((piece, place) => (place % 2 ? html("code", {}, piece) : piece));
+const BOUNDS = { inferred: "\u2248 ", "lower-bound": "\u2265 ", "upper-bound": "\u2264 " };
+const based = (seconds, basis) => (BOUNDS[basis] ?? "") + duration(seconds);
+const wordsOf = (text = "") => text.toLowerCase().split(/\s+/).filter(Boolean);

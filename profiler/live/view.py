@@ -1,0 +1,89 @@
+"""What the open tabs of the live page ask for, at a cost that does not grow with their number."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from profiler.live.options import Where
+from profiler.live.pipeline import Pipeline
+from profiler.model.report import DiagnosedIteration
+from profiler.model.timeline import NodeAdd
+from profiler.model.trace import Trace
+from profiler.sinks.html import Live, Page
+from profiler.sinks.html.waterfalls import as_text, pack
+from profiler.sinks.store import Store
+
+_LEAST_SECONDS = 1.0  # for which one rendering serves every reader
+_MOST_SECONDS = 10.0
+_SHARE = 0.02  # of a core, which lengthens that time as the report grows
+_ENOUGH = 2  # traces, to tell that the first digits of an id are too few
+
+
+class _Rendering(NamedTuple):
+    page: Page
+    unsealed: dict[str, DiagnosedIteration | NodeAdd]
+    made: float
+    stale: float
+
+
+class View:
+    def __init__(self, pipeline: Pipeline, where: Where, store: Path | None) -> None:
+        self._pipeline, self._store, self._source = pipeline, store, _log_source(where)
+        self._rendering: _Rendering | None = None
+
+    def page(self) -> str:
+        return self._current().page.whole()
+
+    def update(self, after: float) -> dict[str, Any]:
+        rendering = self._current()
+        return rendering.page.update(after) | {"age": time.monotonic() - rendering.made}
+
+    async def traces(self, digits: str) -> dict[str, str]:
+        """Those whose ids start so: the open ones, those in memory, and the store's."""
+        starts = digits, digits.zfill(32)
+        unsealed = self._current().unsealed
+        ids = [each for each in unsealed if each.startswith(starts)][:_ENOUGH]
+        traces = filter(None, (self._pipeline.core.trace(unsealed[each]) for each in ids))
+        found = {trace.trace_id: pack(trace) for trace in traces}
+        held = [each for each in self._pipeline.waterfalls.held if each.trace_id.startswith(starts)]
+        found |= {each.trace_id: each.packed for each in held[-_ENOUGH:]}
+        if self._store and digits not in found:
+            stored = await asyncio.to_thread(_stored, self._store, digits)
+            found = {trace.trace_id: pack(trace) for trace in stored} | found
+        return {trace_id: as_text(packed) for trace_id, packed in found.items()}
+
+    def _current(self) -> _Rendering:
+        if not self._rendering or time.monotonic() >= self._rendering.stale:
+            self._rendering = self._render()
+        return self._rendering
+
+    def _render(self) -> _Rendering:
+        pipeline, made, cpu = self._pipeline, time.monotonic(), time.thread_time()
+        report = pipeline.report()
+        unsealed = {each.trace_id: each for each in pipeline.core.unsealed()}
+        live = Live(
+            signals=pipeline.signal_states,
+            source=self._source,
+            behind=time.time() - report.now.time,
+            unsealed=tuple(unsealed),
+            working=pipeline.core.working,
+        )
+        page = Page(report, pipeline.waterfalls.held, live)
+        lasts = min(max(_LEAST_SECONDS, (time.thread_time() - cpu) / _SHARE), _MOST_SECONDS)
+        return _Rendering(page, unsealed, made, made + lasts)
+
+
+def _stored(path: Path, digits: str) -> list[Trace]:
+    with Store(path, write=False) as store:
+        return store.starting_with(digits.zfill(32), 1) or store.starting_with(digits, _ENOUGH)
+
+
+def _log_source(where: Where) -> str:
+    if where.log_file:
+        return "standard input" if str(where.log_file) == "-" else str(where.log_file)
+    if where.pod:
+        return f"the log of pod {where.namespace}/{where.pod}"
+    if where.selector:
+        return f"the log of the pods that match {where.selector}"
+    return "the autoscaler"

@@ -1,0 +1,54 @@
+// The iterations, node adds and changes that the page knows of, as series.py gives them.
+
+const ROOT_TITLES = {
+  iteration: "Iteration", "node-add": "Node add", "node-removal": "Node removal", startup: "Start-up", finding: "Finding",
+};
+
+const given = JSON.parse(byId("data").textContent);
+const data = { rows: [], adds: [] };
+take(given.data);
+
+/** `news` has all that is from its `after` on. What is older stays for as long as the profiler keeps it. */
+function take(news) {
+  const { after, kept, verdicts } = news;
+  const rows = news.rows.map(([start, seconds, basis, verdict, pods, id]) => {
+    const [cause, causes, summary] = verdicts[verdict];
+    return { start, seconds, basis, pods, id, cause, causes, summary, end: start + seconds };
+  });
+  const renewed = new Set(news.adds.map(({ id }) => id));
+  Object.assign(data, news, {
+    rows: [...data.rows.filter(({ start }) => start >= kept.rowsFrom && start < after), ...rows],
+    adds: [...data.adds.filter(({ end, id }) => end >= kept.addsFrom && end < after && !renewed.has(id)), ...news.adds],
+  });
+  markRunning(data.rows.at(-1));
+  coverSleeps(data.rows, data.interval ?? 10);
+  const all = [...data.rows, ...data.adds, ...data.others];
+  data.byId = new Map(all.map((each) => [each.id, each]));
+  data.whole = [...all, ...data.changes].reduce(
+    ({ from, to }, each) => ({ from: Math.min(from, each.start), to: Math.max(to, each.until ?? each.end) }),
+    { from: Infinity, to: data.time },
+  );
+  data.manyDays = all.length > 0 && day(data.whole.from) !== day(Math.max(data.whole.to, data.time));
+}
+
+/** A log alone does not show an iteration's end, so it may only be said to have none yet. */
+function markRunning(row) {
+  if (!row || row.basis !== "lower-bound" || !data.live?.unsealed.includes(row.id)) return;
+  row.running = data.live.working ? "still running" : "no end seen yet";
+  if (data.live.working) row.end = Math.max(row.end, data.time);
+  row.seconds = row.end - row.start;
+}
+
+/** An iteration's cause holds through the sleep that follows it. A longer silence is left blank. */
+function coverSleeps(rows, sleep) {
+  rows.forEach((row, place) => {
+    const next = rows[place + 1];
+    row.until = next && next.start - row.end < 2 * sleep ? next.start : row.end + sleep;
+    row.until = Math.min(row.until, next?.start ?? (data.live ? Math.max(data.time, row.end) : Infinity));
+  });
+}
+
+const ofKind = (kind) => data.others.filter((each) => each.kind === kind);
+const gravity = (row) => Object.keys(data.colours).indexOf(row.cause);
+const moment = (time) => (data.manyDays ? `${day(time).slice(5)} ${clock(time)}` : clock(time));
+const lengthOf = (row) => (row.basis === "lower-bound" ? based(row.seconds, row.basis) : duration(row.seconds));

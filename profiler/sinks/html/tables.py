@@ -1,0 +1,109 @@
+"""What the templates ask about the report's rows: their identity, their order and their words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+from profiler.diagnosis.cause import Tier
+from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.causes.normal import nothing_to_do
+from profiler.model.changes import Change
+from profiler.model.kept_nodes import KeptNode
+from profiler.model.report import AUTOSCALER, Finding, IterationRow, Report
+from profiler.sinks import captions
+
+_BLOCKED = (
+    *("disruption-budget", "local-storage", "not-safe-to-evict"),
+    *("system-pod", "no-controller", "too-few-replicas"),
+)
+# The cause of the iterations that a kept node's reason shows in. The other reasons are normal.
+_CAUSE_OF_REASON = dict.fromkeys(_BLOCKED, "scale-down-blocked") | {
+    "removal-failed": "scale-down-failed"
+}
+
+
+class Entry(NamedTuple):
+    """One row of the history: a finding, or the changes of one moment."""
+
+    start: float
+    end: float
+    finding: Finding | None = None
+    changes: Sequence[Change] = ()
+
+
+def row_id(*identity: object) -> str:
+    """The same from one update to the next, and free of users' text."""
+    return "row-" + blake2b(repr(identity).encode(), digest_size=6).hexdigest()
+
+
+def finding_id(finding: Finding) -> str:
+    return row_id(finding.cause, finding.subject, finding.start)
+
+
+def tone(cause: str) -> str:
+    """How alarming it should look."""
+    tier = CAUSES[cause].tier
+    if tier.is_problem:
+        return "bad" if tier <= Tier.ENDS_EARLY else "warn"
+    return "unsure" if tier is Tier.UNKNOWN else "well"
+
+
+def subject(finding: Finding) -> str:
+    return "" if finding.subject == AUTOSCALER else finding.subject.name
+
+
+def cause_of(node: KeptNode) -> str | None:
+    return _CAUSE_OF_REASON.get(node.reason)
+
+
+def reason_counts(nodes: Iterable[KeptNode]) -> str:
+    counts = Counter(node.reason for node in nodes)
+    return ", ".join(f"{number:,} {reason}" for reason, number in counts.items())
+
+
+def cause_counts(rows: Iterable[IterationRow]) -> dict[str, int]:
+    """Iterations by each cause that they have, the gravest cause first."""
+    counts = Counter[str]()
+    for causes, number in Counter(row.causes or (row.cause,) for row in rows).items():
+        counts.update(dict.fromkeys(causes, number))
+    return {cause: counts[cause] for cause in CAUSES if cause in counts}
+
+
+def history(report: Report, most: int) -> list[Entry]:
+    """The most important findings and the latest changes: what is open, then the newest first."""
+    findings = [
+        Entry(each.start, each.end, each)
+        for each in report.findings
+        if each.cause != nothing_to_do.id and (each.iteration_count or each.evidence)
+    ]
+    changes = [Entry(at, at, None, some) for at, some in changes_by_time(report.changes).items()]
+
+    def order(entry: Entry) -> tuple[bool, float]:
+        found = entry.finding
+        return not (found and found.ongoing and captions.is_serious(found)), -entry.start
+
+    return sorted(findings[:most] + changes[-most:], key=order)
+
+
+def changes_by_time(changes: Iterable[Change]) -> dict[float, list[Change]]:
+    """A restart comes with the flags that it changed."""
+    together = defaultdict(list)
+    for each in changes:
+        together[each.time].append(each)
+    return together
+
+
+def change(each: Change) -> str:
+    if each.kind == "restart":
+        return f"restart ({each.before})" if each.before else "restart"
+    if each.kind == "leader":
+        return f"new leader {each.after or ''}"
+    name = f"--{each.name}" if each.kind == "flag" else each.kind
+    return f"{name} {each.before or 'unset'} \u2192 {each.after or 'unset'}"
+
+
+def moment(time: float, now: float) -> str:
+    """With the day only if that is not today."""
+    clock, day = captions.clock(time), captions.day(time)
+    return clock if day == captions.day(now) else f"{day} {clock}"

@@ -1,0 +1,119 @@
+"""One tab stays open beside a real `run`, while the autoscaler's state changes under it."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.live.stand_ins import idle_iteration, klog
+from tests.report.looking import listed
+from tests.support.running import Profiler
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.browser
+
+EXPIRED = "Failed to refresh cloud provider config: ExpiredToken: the token has expired"
+
+
+def healthy():
+    return idle_iteration(time.time())
+
+
+def failing():
+    return [klog("Starting main loop"), klog(EXPIRED, level="E")]
+
+
+def background():
+    return [klog("Start refreshing cloud provider node instances cache")]
+
+
+@contextmanager
+def logging(file, lines):
+    """Appends what `lines` gives, twice a second."""
+    done = threading.Event()
+
+    def write():
+        while not done.wait(0.5):
+            with file.open("a") as log:
+                log.writelines(f"{line}\n" for line in lines())
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.fixture
+def log(tmp_path):
+    (file := tmp_path / "ca.log").touch()
+    return file
+
+
+def test_one_tab_follows_health_a_problem_recovery_a_stall_and_the_profilers_end(browser, log):
+    errors = []
+    with browser.new_page() as page:
+        page.on("pageerror", errors.append)
+        title = page.locator("h1")
+        with Profiler(log.parent, f"--log-file={log}") as run:
+            page.goto(run.url)
+            page.evaluate("window.neverReloaded = true")
+            expect(title).to_contain_text("Waiting for the autoscaler")
+            expect(page.locator("main")).not_to_contain_text("1970")
+
+            with logging(log, healthy):
+                expect(title).to_have_text("Nothing is wrong")
+                expect(page.locator("#freshness")).to_contain_text("Live, updated")
+                expect(listed(page).nth(5)).to_be_attached()
+                listed(page).nth(4).click()
+                page.locator("#text").fill("nothing")
+                page.locator("#zoom-in").click()
+                chosen, address = page.locator("#waterfall").get_attribute("data-trace"), page.url
+            with logging(log, failing):
+                expect(page.locator("#now")).to_contain_text("ExpiredToken")
+            with logging(log, healthy):
+                expect(title).to_have_text("Nothing is wrong")
+                expect(page.locator("#earlier")).to_contain_text("ExpiredToken")
+                scrolled = page.locator("#list").bounding_box()["y"]
+                rows = len(run.report()["iterations"])
+                expect(page.locator("#matches")).not_to_contain_text(f"of {rows} ")
+                assert page.locator("#list").bounding_box()["y"] == pytest.approx(scrolled, abs=40)
+
+            assert (page.url, page.locator("#text").input_value()) == (address, "nothing")
+            expect(page.locator("#waterfall")).to_have_attribute("data-trace", chosen)
+
+            page.locator("#text").fill("")
+            page.locator("#zoom-all").click()
+            with log.open("a") as file:
+                file.writelines(f"{line}\n" for line in healthy()[:2])
+            with logging(log, background):
+                expect(listed(page).first).to_contain_text("running")
+                expect(page.locator("#now")).to_contain_text("loop-stalled", timeout=120_000)
+        expect(page.locator("#lost")).to_contain_text("Lost the profiler")
+        assert page.evaluate("window.neverReloaded")
+    assert errors == []
+
+
+def test_with_a_store_a_trace_of_an_earlier_run_opens(browser, log, cli):
+    store = log.with_name("traces.db")
+    with (
+        Profiler(log.parent, f"--log-file={log}", f"--store={store}") as run,
+        logging(log, healthy),
+    ):
+        eventually(lambda: len(run.report()["iterations"]) > 4)
+        trace_id = run.report()["iterations"][1]["trace_id"]
+        eventually(lambda: cli("show", trace_id, "--store", store).code == 0)
+    log.write_text("")
+
+    with (
+        Profiler(log.parent, f"--log-file={log}", f"--store={store}") as run,
+        browser.new_page() as page,
+    ):
+        page.goto(f"{run.url}/#{trace_id[:12]}")
+
+        expect(page.locator("#waterfall")).to_have_attribute("data-trace", trace_id)
+        expect(page.locator("#waterfall .spans")).to_be_visible()
