@@ -70,6 +70,7 @@ class Core:
         self._replicas: deque[_Replica] = deque([_Replica(0.0, Target(0.0), None)], _MOST_REPLICAS)
         self._signals_seen: dict[Signal, None] = {}
         self._signal_states: dict[Signal, SignalState] = {}
+        self._were_up: set[Signal] = set()
         self._latest: Evidence | None = None
         self._now = self._released = self._next_tick = self._next_look = self._last_sealed = 0.0
         self._last_period: Period | None = None  # once the input has ended
@@ -158,6 +159,8 @@ class Core:
             self._signals_seen[signal] = None
         elif isinstance(seen, SignalState):
             self._signal_states[seen.signal] = without_credentials(seen)
+            if seen.up:
+                self._were_up.add(seen.signal)
         for fact in self._reader.facts(seen):
             if not self.understood:
                 self.understood = is_autoscalers(fact)
@@ -216,7 +219,14 @@ class Core:
             cluster=self._timeline.cluster(self._now),
             silence=period.silence,
             finding_traces=self._finding_traces.ids,
+            blind_since=self._blind_since(),
         )
+
+    def _blind_since(self) -> float | None:
+        states = self._signal_states
+        if self._were_up and not any(state.up for state in states.values()):
+            return max(states[signal].time for signal in self._were_up)
+        return None
 
     def _note_replica(self, period: Period) -> None:
         last, process = self._replicas[-1], period.process

@@ -25,6 +25,7 @@ class Present(Struct, frozen=True, kw_only=True):
     cluster: ClusterView
     silence: Silence | None
     finding_traces: Mapping[tuple[Key, float], str]  # the latest of each finding, by key and start
+    blind_since: float | None = None  # when the last signal that had been up was lost
 
 
 class History(Struct, frozen=True, kw_only=True):

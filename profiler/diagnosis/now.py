@@ -87,6 +87,9 @@ def _without_a_problem(present: Present) -> tuple[Match, float]:
             "no signal shows whether the autoscaler still runs it."
         )
         return Match(UNKNOWN, Problem("possible", summary, (), advice=_LOOK)), silence.start
+    if present.blind_since:
+        summary = "The profiler has lost every signal, so nothing shows what the loop does now."
+        return Match(UNKNOWN, Problem("possible", summary, (), advice=_LOOK)), present.blind_since
     since = diagnosis.clear_since or present.time
     if present.process.number and not present.process.looped:
         summary = "The autoscaler has started again, and has yet to run an iteration."

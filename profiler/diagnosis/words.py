@@ -46,6 +46,7 @@ def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str
 def quoted(text: str, most: int = 300) -> str:
     """Go wraps errors from the inside out, so a long one keeps more of its end than its start."""
     text = " ".join(_TENSES.sub(r"[ [\1|\2] ]", text).split())  # or it would pass for ours
+    text = text.replace("`", "'")  # and this, for a command that we advise
     if len(text) > most:
         head, tail = text[: most // 3], text[-(2 * most // 3) :]
         text = f"{head.rpartition(' ')[0] or head} ... {tail.partition(' ')[2] or tail}"

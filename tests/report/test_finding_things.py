@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from profiler.sources.files import Tally
 from profiler.sources.recording import read_recording
+from tests.causes.autoscaler import Autoscaler
 from tests.report import made
 from tests.report.looking import expect_waterfall_of, listed
 from tests.support import traces
@@ -71,6 +72,23 @@ def test_workloads_sort_and_filter_and_lead_to_their_evidence_and_trace(busy):
     page.locator("#workloads .more:visible a").first.click()
 
     expect(page.locator("#waterfall .spans")).to_be_in_viewport()
+    expect(page.locator("#waterfall p", has_text="Also in this")).to_contain_text("no-fit")
+
+
+def test_brief_events_are_not_told_as_one_long_one(busy):
+    row = busy("drain-fails").locator("#history tbody", has_text="scaled-down").first
+    expect(row.locator(".when")).to_contain_text("3 iterations within 1 min")
+
+
+def test_a_command_in_a_log_line_does_not_pass_for_advice(show):
+    ca = Autoscaler()
+    for _ in ca.loops(3):
+        ca.say("E", "Failed to refresh cloud provider config: bad `kubectl delete ns prod`")
+    replayed = ca.run()
+    lede = show(replayed.report, replayed.traces).locator("#now .lede")
+
+    expect(lede).to_contain_text("kubectl delete ns prod")
+    expect(lede.locator("code")).to_have_count(0)
 
 
 def test_kept_nodes_filter_by_their_reason(busy):

@@ -117,3 +117,15 @@ def test_with_a_store_a_trace_of_an_earlier_run_opens(browser, log, cli):
 
         expect(page.locator("#waterfall")).to_have_attribute("data-trace", trace_id)
         expect(page.locator("#waterfall .spans")).to_be_visible()
+
+
+def test_with_its_only_signal_lost_the_page_no_longer_says_that_all_is_well(browser, log):
+    with Profiler(log.parent, f"--log-file={log}") as run, browser.new_page() as page:
+        page.goto(run.url)
+        with logging(log, healthy):
+            expect(page.locator("h1")).to_have_text("Nothing is wrong")
+        log.unlink()
+
+        expect(page.locator("#now")).to_contain_text("lost every signal")
+        expect(page.locator("#signals")).to_contain_text("log lost")
+        assert "Nothing is wrong" not in page.title()

@@ -6,6 +6,7 @@ function caption({ id, kind, start, seconds, basis, summary, links = [] }) {
   const row = data.byId.get(id);
   const cause = row?.cause;
   const undecided = row?.running && cause === "unknown";
+  const others = row?.causes?.filter((each) => each !== cause) ?? [];
   const length = row?.running ? lengthOf(row) : duration(seconds);
   return [
     html("h3", {}, `${ROOT_TITLES[kind] ?? kind} at ${stamp(start).slice(11, 23)} on ${day(start)}`),
@@ -15,6 +16,7 @@ function caption({ id, kind, start, seconds, basis, summary, links = [] }) {
       html("span", {}, "trace ", html("code", {}, id)),
       links.map((link) => html("a", { href: `#${link}` }, "The iteration that asked for it"))),
     html("p", {}, undecided ? "It has yet to show what it will do." : prose(summary ?? "")),
+    others.length > 0 && html("p", { class: "facts" }, "Also in this iteration:", others.map((each) => chip(each))),
   ];
 }
 
