@@ -1,6 +1,7 @@
 """Runs every rule over a period, and carries what was found on to the next."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.finding_state import Findings
 from profiler.diagnosis.findings import fit_to_show
 from profiler.diagnosis.memory import Memory, remember
+from profiler.diagnosis.needs import NEEDS
 from profiler.diagnosis.pending_pods import (
     fits_while_filtering,
     left_without_nodes,
@@ -56,7 +58,7 @@ class Diagnosed(NamedTuple):
 def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
     pending = pending_count(period) if period.iteration else None
     memory = remember(before.memory, period, pending)
-    found = _without_last_resorts(_find(_PROBLEMS, period, memory))
+    found = _without_last_resorts(_find(_worth_asking(period, memory), period, memory))
     problems = [with_absence_weighed(each, period, before.findings) for each in found]
     own = [each for each in problems if not (each.problem.harmless or each.problem.secondary)]
     did = _what_it_did(period, memory, own)
@@ -94,6 +96,15 @@ def diagnose(before: Diagnosis, period: Period) -> Diagnosed:
         causes=tuple(dict.fromkeys(each.cause.id for each in (gravest, *others))),
     )
     return Diagnosed(diagnosis, iteration)
+
+
+def _worth_asking(period: Period, memory: Memory) -> tuple[Cause, ...]:
+    return _problems_but(*(tier for tier, has in NEEDS.items() if not has(period, memory)))
+
+
+@cache
+def _problems_but(*tiers: Tier) -> tuple[Cause, ...]:
+    return tuple(cause for cause in _PROBLEMS if cause.tier not in tiers)
 
 
 def _find(causes: Iterable[Cause], period: Period, memory: Memory) -> list[Match]:
