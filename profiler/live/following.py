@@ -47,7 +47,7 @@ class Follower:
         )
         self._replicas: dict[str, Replica] = {}
         self._pods_gap: Gap | None = None
-        self._news = asyncio.Event()
+        self._news, self._pods_listed = asyncio.Event(), asyncio.Event()
         self._target = Target(0)
         self._confirmed: float | None = None  # when the target was last known to lead
         self._log: PodLog | None = None
@@ -89,10 +89,12 @@ class Follower:
     def _pods_read(self, gap: Gap | None) -> None:
         self._pods_gap = gap
         self._objects_health.report(gap, _OWN_POD)
+        self._pods_listed.set()
         self._news.set()
 
     async def _keep_choosing(self) -> None:
-        await self._news.wait()
+        # A list arrives pod by pod, and the first alone would be taken for the only replica.
+        await self._pods_listed.wait()
         while True:
             self._news.clear()
             await self._choose()
