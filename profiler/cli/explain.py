@@ -15,10 +15,12 @@ from profiler.cli.outputs import Outputs, progress_bar
 from profiler.cli.values import parse_duration, parse_namespaced, parse_time
 from profiler.core import Core
 from profiler.core.choice import Chooser
+from profiler.core.name_redactor import NameRedactor
 from profiler.core.window import within
 from profiler.model.errors import BadInput
 from profiler.model.observations import Observation
 from profiler.model.settings import Settings
+from profiler.parsing.redact import Redactor
 from profiler.sources.files import Tally
 from profiler.sources.folders import files_in
 from profiler.sources.printouts import read_files
@@ -72,6 +74,13 @@ def explain(
     redact: Annotated[
         bool, typer.Option("--redact", help="Replace account ids, hosts and IPs with pseudonyms.")
     ] = False,
+    redact_names: Annotated[
+        bool,
+        typer.Option(
+            "--redact-names",
+            help="As --redact, and also pods, workloads, namespaces, nodes and node groups.",
+        ),
+    ] = False,
     verbose: Verbose = False,
 ) -> None:
     """Explain saved logs or a recording."""
@@ -86,13 +95,16 @@ def explain(
         slow_seconds=parse_duration(slow),
     )
     core, choose = Core(settings), Chooser(autoscaler_pod, settings, window, tally.note)
+    names = NameRedactor() if redact_names else None
+    redactor = names or (Redactor() if redact else None)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with ExitStack() as stack:
         outputs = stack.enter_context(
-            Outputs(paths, html=html, otlp=otlp, store=store, redact=redact)
+            Outputs(paths, html=html, otlp=otlp, store=store, redactor=redactor)
         )
         with ExitStack() as reading:
             observations = _read(paths, tally, now, choose, reading)
+            observations = names.reading(observations) if names else observations
             for seen in within(observations, *window) if since or until else observations:
                 if sealed := core.feed(seen):
                     outputs.send(core, sealed)

@@ -35,11 +35,11 @@ class Outputs(ExitStack):
         html: Path | None,
         otlp: str | None,
         store: Path | None,
-        redact: bool,
+        redactor: Redactor | None,
     ) -> None:
         super().__init__()
         self._html, self._otlp, self._store = html, otlp, store
-        self._redactor = Redactor() if redact else None
+        self._redactor = redactor
         self._waterfalls: Waterfalls | None = None
         self._sinks: list[Callable[[Sequence[Trace]], None]] = []
         self._batch: list[Trace] = []
@@ -67,14 +67,14 @@ class Outputs(ExitStack):
         if not (self._sinks or self._store or self._waterfalls is not None):
             return
         for trace in filter(None, map(core.trace, sealed)):
-            self._batch.append(self._redactor.apply(trace) if self._redactor else trace)
+            self._batch.append(trace)
             self._batch_spans += len(trace.spans)
         if self._batch_spans >= _BATCH_SPANS:
             self._flush()
 
     def conclude(self, report: Report, *, as_json: bool, verbose: bool = False) -> None:
         self._flush()
-        report = self._redactor.apply(report) if self._redactor else report
+        report = self._redactor.report(report) if self._redactor else report
         written = self._write_html(report)  # first, since a reader such as `head` may not stay
         try:
             _print(report, as_json=as_json, verbose=verbose)
@@ -91,6 +91,7 @@ class Outputs(ExitStack):
     def _flush(self) -> None:
         batch, self._batch, self._batch_spans = self._batch, [], 0
         self._sent += len(batch)
+        batch = self._redactor.apply(batch) if self._redactor else batch
         if self._store:  # only now, so that bad input leaves no empty store behind
             from profiler.sinks.store import Store
 

@@ -98,6 +98,13 @@ def map_texts(value: T, change: Callable[[str], str]) -> T:
     return cast(T, mapped)
 
 
+def texts_in(value: object) -> list[str]:
+    """Each once, in the order of their fields."""
+    texts: dict[str, str] = {}
+    map_texts(value, lambda text: texts.setdefault(text, text))
+    return list(texts)
+
+
 @lru_cache(maxsize=1024)
 def _suspected(letters: bytes) -> list[re.Pattern[str]]:
     found = {hint for hint in _ALL_HINTS if hint in letters}

@@ -5,8 +5,11 @@ from collections import Counter
 from ipaddress import ip_address
 from typing import TypeVar
 
-from profiler.model.credentials import map_texts
+from msgspec import structs
+
+from profiler.model.credentials import map_texts, texts_in
 from profiler.model.credentials import without_tokens as without_tokens
+from profiler.model.report import Report
 from profiler.parsing.patterns import regex
 
 T = TypeVar("T")
@@ -16,9 +19,11 @@ _PROJECT = r"[a-z][a-z\d-]{4,28}[a-z\d]|\d{6,}"
 # Punctuation between a name and its value, which a URL in the message may have encoded.
 _GAP = r"(?:%[\da-f]{2}|\W){1,5}"
 _NAME = r"[a-z\d][a-z\d-]{0,62}+(?:\.[a-z\d][a-z\d-]{0,62}+){0,10}+"
+# Any country's, but for the endings of files and of field paths such as `status.ip`.
 _DOMAINS = (
-    r"com|net|org|edu|gov|internal|local|localdomain|lan|corp|intra|svc|cloud|example|test"
-    r"|cn|de|uk|fr|nl|eu|jp|ru|br|au|azmk8s\.io|azurecr\.io"
+    r"com|net|org|edu|gov|mil|biz|dev|app|tech|xyz|cloud|example|test"
+    r"|internal|local|localdomain|lan|corp|intra|svc"
+    r"|(?-i:(?!go|py|md|gz|xz|db|js|pb|so|id|ip|os|up)[a-z]{2})"
 )
 # A value is recognised by what stands around it, and is then replaced wherever it stands.
 _PATTERNS = {
@@ -30,6 +35,7 @@ _PATTERNS = {
         r"/id/([\da-f]{32})\b",  # an EKS cluster's OIDC issuer
         rf"(?:microsoftonline\.\w+|windows\.net)/({_UUID})",
     ),
+    "ocid": (r"\bocid1\.[\w.-]{1,100}\.([a-z\d]{20,})\b",),
     "project": (
         rf"(?:projects(?:/|%2f)|gce://)({_PROJECT})\b",
         rf"(?:\b(?<!k8s\.)(?<!gke\.)gcr\.io|\.pkg\.dev)/(?!k8s-|google-)({_PROJECT})/",
@@ -46,9 +52,7 @@ _PATTERNS = {
         rf"\blookup ({_NAME})(?: on |: no such)",
         rf"\bimage \\?\"(?=[\w-]++\.)({_NAME})[:/]",
         rf"(?<![\w.-])(?=[\w-]++\.)({_NAME})(?<!\.go):\d{{2,5}}\b(?!:\d)",
-        # Before a slash, or as an API group, a domain names a kind of thing and not a machine.
-        r"(?:(?<![\w.%-])|(?<=%2f))(?<!group \")(?<!group \\\")"
-        rf"(?=[\w.-]{{1,250}}?\.(?:{_DOMAINS})(?![\w/-]|\.\w))({_NAME})",
+        rf"(?:(?<![\w.%-])|(?<=%2f))(?=[\w.-]{{1,250}}?\.(?:{_DOMAINS})(?![\w(-]|\.\w))({_NAME})",
     ),
 }
 _CERTIFIED = regex(r"certificate is valid for ((?:[\w*.-]++, )++not [\w.-]++)")
@@ -57,9 +61,13 @@ _CLUES = [
     for kind, patterns in _PATTERNS.items()
     for pattern in patterns
 ]
-_NO_SECRET = regex(
-    r"localhost|kubernetes\.default.*|(?:.*\.)?(?:k8s\.io|kubernetes\.io|github\.com)"
-    r"|.*\.csi\..*|.*\.(?:log|txt|json|csv|gz|xz)|[\d.]+|ip-\d+(?:-host)?"
+# The domains of label keys, API groups and public images, which every cluster shares.
+_PUBLIC = regex(
+    r"localhost|kubernetes\.default.*|.*\.csi\..*|.*\.(?:log|txt|json|csv|gz|xz)|[\d.]+"
+    r"|ip-\d+(?:-host)?|(?:.*\.)?(?:(?:(?:x-)?k8s|kubernetes|openshift|cilium|gke)\.io"
+    r"|(?:karpenter|kured|keda|volcano)\.(?:sh|dev)|(?:github|nvidia|amd|k8s)\.(?:com|aws))"
+    r"|(?:k8s\.|gke\.)?gcr\.io|(?:docker|quay|ghcr)\.io|(?:google\.)?golang\.org|gopkg\.in"
+    r"|(?:eks|vpc|k8s)\.amazonaws\.com|aws\.amazon\.com|cloud\.google\.com|kubernetes\.azure\.com"
 )
 # An escape is matched apart, or its last character would pass for the start of the next word.
 _ESCAPE = r"%[2-7][\dA-Fa-f]|\\[nt]"
@@ -75,20 +83,28 @@ _ADDRESS = regex(
 class Redactor:
     """Numbers each value as it first meets it, so a pseudonym says nothing about its value."""
 
+    replaces = "account ids, hosts and IP addresses"
+
     def __init__(self) -> None:
         self._pseudonyms: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
     def apply(self, value: T) -> T:
         """A copy of a report, a trace or any other struct of the model."""
-        texts: dict[str, str] = {}
-        map_texts(value, lambda text: texts.setdefault(text, text))
-        for text in texts:
-            texts[text] = _ADDRESS.sub(self._address, without_tokens(text))
-            self._learn(texts[text])
+        texts = {
+            text: _ADDRESS.sub(self._address, without_tokens(text)) for text in texts_in(value)
+        }
+        for cleaned in texts.values():
+            self._learn(cleaned)
         for text, cleaned in texts.items():
             texts[text] = _WORD.sub(self._word, cleaned)
         return map_texts(value, texts.__getitem__)
+
+    def report(self, report: Report) -> Report:
+        """A copy that says what was done to it."""
+        report = self.apply(report)
+        note = f"This report is redacted: pseudonyms stand for {self.replaces}."
+        return structs.replace(report, notes=(note, *report.notes))
 
     def _pseudonym(self, kind: str, value: str) -> str:
         if value not in self._pseudonyms:
@@ -110,7 +126,7 @@ class Redactor:
         for names in _CERTIFIED.findall(text):
             found += [("host", name) for name in _WORD.findall(names) if "." in name]
         for kind, value in found:
-            if kind != "host" or not _NO_SECRET.fullmatch(value.lower()):
+            if kind != "host" or not _PUBLIC.fullmatch(value.lower()):
                 self._pseudonym(kind, value.lower())
 
     def _word(self, found: re.Match[str]) -> str:
@@ -122,7 +138,7 @@ class Redactor:
         for start in range(0, len(parts), 2):
             for end in range(len(parts), start, -2):
                 known = self._pseudonyms.get("".join(parts[start:end]).lower(), "")
-                if known.startswith(("account", "project")):
+                if known.startswith(("account", "project", "ocid")):
                     rest = _WORD.sub(self._word, "".join(parts[end:]))
                     return "".join(parts[:start]) + known + rest
         return word

@@ -10,7 +10,6 @@ from profiler.model.facts import process as told
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact
 from profiler.parsing.flags import HARMLESS_FLAGS
-from profiler.parsing.redact import without_tokens
 from profiler.timeline.period import Period
 from profiler.timeline.process import ProcessView
 
@@ -88,11 +87,7 @@ def _updated(known: Process, period: Period) -> Process:
 
 
 def _harmless(flags: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name: without_tokens(value)[:_LONGEST_VALUE]
-        for name, value in flags.items()
-        if name in HARMLESS_FLAGS
-    }
+    return {name: value[:_LONGEST_VALUE] for name, value in flags.items() if name in HARMLESS_FLAGS}
 
 
 def _leads(period: Period) -> Iterator[Lead]:

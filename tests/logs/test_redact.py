@@ -78,6 +78,17 @@ def test_a_secret_is_removed_and_its_surroundings_stay(around, secret):
             "certificate is valid for a.acme.io, not b.ai",
             "certificate is valid for host-1, not host-2",
         ),
+        (
+            "dial a.acme.io b.acme.ai acme.ch acme.se c.acme.ca",
+            "dial host-1 host-2 host-3 host-4 host-5",
+        ),
+        ("pull registry.acme.com/team/app:1", "pull host-1/team/app:1"),
+        ("taint {acme.se/team: a}", "taint {host-1/team: a}"),
+        ("A1B2.gr7.eu-west-1.eks.amazonaws.com/apis", "host-1/apis"),
+        (
+            f"ocid1.tenancy.oc1..{'a7' * 30} ocid1.instance.oc1.eu-zurich-1.{'b7' * 30}",
+            "ocid1.tenancy.oc1..ocid-1 ocid1.instance.oc1.eu-zurich-1.ocid-2",
+        ),
         (r"addr:fd00::1 tried:\n10.0.0.8 a%3D10.0.0.9", r"addr:ip-1 tried:\nip-2 a%3Dip-3"),
     ],
 )
@@ -97,6 +108,8 @@ def test_what_identifies_an_organisation_gets_a_pseudonym(text, expected):
         "ExpiredToken: the security token in the request has expired; basic authentication",
         "https://github.com/kubernetes/autoscaler 0.0.0.0:8085",
         "k8s.gcr.io/autoscaling/cluster-autoscaler:v1.20.0 locations/europe-west1-b/clusters",
+        "node.cilium.io/agent-not-ready nvidia.com/gpu kubernetes.azure.com/scalesetpriority",
+        "status.ip metadata.id main.go:12 sync.(*Once).Do http.Do wait.go run.py traces.db",
         "request id: 0b1f6471-1bf0-4dda-aec3-123456789012",
     ],
 )
