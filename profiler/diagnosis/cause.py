@@ -97,6 +97,7 @@ class Cause(NamedTuple):
     may_come_first: bool  # as a symptom it can begin before its cause shows
     often_meant: bool  # so it leads only when nothing else is wrong, and raises no alert
     usual_seconds: float  # for so long it is a part of normal running
+    ends_for_good: bool = False  # so once it is over, it yields to an open problem of its tier
 
     @property
     def title(self) -> str:
@@ -128,6 +129,7 @@ def cause(
     may_come_first: bool = False,
     often_meant: bool = False,
     usual_seconds: float = 0.0,
+    ends_for_good: bool = False,
 ) -> Callable[[Rule], Cause]:
     """Turns the rule that it decorates into a cause."""
     return lambda rule: Cause(
@@ -148,6 +150,7 @@ def cause(
         may_come_first,
         often_meant,
         usual_seconds,
+        ends_for_good,
     )
 
 

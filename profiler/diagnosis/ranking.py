@@ -36,7 +36,10 @@ def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
     symptoms = [each for each in problems if _is_symptom(each, problems)]
     absorbed = set(map(id, symptoms))
     roots = [each for each in problems if id(each) not in absorbed] or problems
-    seconds = {id(root): _with_symptoms(root, symptoms) for root in roots}
+    seconds = {
+        id(root): 0.0 if _is_superseded(root, roots) else _with_symptoms(root, symptoms)
+        for root in roots
+    }
     longest = max(seconds.values(), default=0.0)
     unknown = sum(s.seconds for s in states if s.cause.tier is Tier.UNKNOWN and s.times > 1)
 
@@ -94,6 +97,12 @@ def with_lasting_effects(states: Iterable[FindingState]) -> list[FindingState]:
 def cause_behind(state: FindingState, among: Sequence[FindingState]) -> str | None:
     """That of the first problem of which this one is a symptom."""
     return next((root.cause.id for root in among if _absorbs(root, state)), None)
+
+
+def _is_superseded(state: FindingState, among: Sequence[FindingState]) -> bool:
+    if state.is_open or not state.cause.ends_for_good:
+        return False
+    return any(each.is_open and each.cause.tier is state.cause.tier for each in among)
 
 
 def _is_symptom(state: FindingState, among: Sequence[FindingState]) -> bool:

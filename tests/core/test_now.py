@@ -14,7 +14,10 @@ RECORDINGS = [
 
 
 @pytest.mark.parametrize(
-    "answer", known(*RECORDINGS, "busy/live-rollout", "field/now", ask=("verdict", "now"))
+    "answer",
+    known(
+        *RECORDINGS, "busy/live-rollout", "busy/live-tap-dies", "field/now", ask=("verdict", "now")
+    ),
 )
 def test_now_and_the_verdict_are_the_known_ones(answer):
     assert answer.faults() == []

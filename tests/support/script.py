@@ -50,6 +50,9 @@ class Script:
     def see(self, kubernetes_object, change="MODIFIED"):
         self._others.append(ObjectEvent(self.now, change, kubernetes_object))
 
+    def tap(self, call):
+        self._others.append(call)
+
     def target(self, namespace, pod, container):
         self._others.append(Target(self.now, namespace, pod, container))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from profiler.diagnosis import recovery
 from profiler.diagnosis.cause import AKS_REQUEST, Problem, Tier, cause, cite, subjects
 from profiler.diagnosis.causes.process import RESTART
+from profiler.diagnosis.dead_proxy import dead_proxy
 from profiler.diagnosis.failures import (
     blocks_on_caches,
     decisive,
@@ -163,8 +164,15 @@ def apiserver_unreachable(period: Period, memory: Memory) -> Iterator[Problem]:
         summary = f"A background call could not reach the API server: {quoted(error.error, 220)}."
     resources = subjects("resource", [each.fault.resource for each in own or errors])
     resources += subjects("node-group", groups_of(period, error))
+    behind, advice = dead_proxy(period, [error]) or ("", None)
     yield Problem(
-        "proven", summary, cite(errors[0], error), resources, harmless=not vital, weight=bool(own)
+        "proven",
+        summary + behind,
+        cite(errors[0], error),
+        resources,
+        advice=advice,
+        harmless=not vital,
+        weight=bool(own),
     )
 
 

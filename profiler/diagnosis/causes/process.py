@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from profiler.diagnosis import recovery
 from profiler.diagnosis.cause import AKS_SUPPORT, Problem, Tier, cause, cite, first_named, subjects
+from profiler.diagnosis.dead_proxy import dead_proxy
 from profiler.diagnosis.failures import fatal_error
 from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.progress import never_looped
@@ -138,11 +139,13 @@ def lost_leadership(period: Period, memory: Memory) -> Iterator[Problem]:
     # The last error of any lost lease names the rate limiter, which only met the expired deadline.
     telling = [error for error in errors if error.fault.kind != "unknown"]
     why = f": {quoted(telling[0].error, 200)}" if telling else ""
+    behind, advice = dead_proxy(period, telling) or ("", None)
     yield Problem(
         "proven",
-        f"The autoscaler could not renew its leader lease, and exited{why}.",
+        f"The autoscaler could not renew its leader lease, and exited{why}.{behind}",
         cite(*errors[:1], *errors[-1:], fatal),
         subjects("resource", ["leases"]),
+        advice=advice,
         secondary=_died_asleep(period),
     )
 
@@ -160,6 +163,7 @@ def lost_leadership(period: Period, memory: Memory) -> Iterator[Problem]:
         "or in `kubectl -n <namespace> edit deployment <deployment>`."
     ),
     explains=(*RESTART, "killed", "crash-restart", "autoscaler-absent"),
+    ends_for_good=True,  # flags are read only at start, so someone has corrected them
     advice_on_aks=_ASK_AKS,
 )
 def bad_config(period: Period, memory: Memory) -> Iterator[Problem]:
