@@ -14,7 +14,7 @@ initContainers:
       - ca-profiler
       - run
     args:
-      - --listen=0.0.0.0:8086
+      - --listen=:8086
       - --namespace=$(POD_NAMESPACE)
       - --autoscaler-pod=$(POD_NAME)
     env:

@@ -39,7 +39,12 @@ def run(
     metrics_url: flags.MetricsUrl = None,
     tap_socket: flags.TapSocket = None,
     listen: Annotated[
-        str, _output("HOST:PORT", "Where to serve /metrics, /healthz, /report.json and /.")
+        str,
+        _output(
+            "HOST:PORT",
+            "Where to serve /metrics, /healthz, /report.json and /. "
+            "With no HOST, on every IPv4 and IPv6 address.",
+        ),
     ] = "127.0.0.1:8086",
     public_report: Annotated[
         bool,
@@ -101,11 +106,11 @@ def run(
 
 
 def _address(text: str) -> tuple[str, int]:
-    """With no host, as in `:8086`, every address is meant."""
+    """With no host, as in `:8086`, every address is meant, of IPv4 and of IPv6."""
     try:
         parts = urlsplit(f"//{text}")
         if parts.port is not None and not parts.path:
-            return parts.hostname or "0.0.0.0", parts.port
+            return parts.hostname or "", parts.port
     except ValueError:
         pass
     raise BadInput(f"--listen {text!r} is not HOST:PORT, as in 127.0.0.1:8086")

@@ -36,7 +36,7 @@ def profiler_container(
 ) -> Fields:
     """It has no start-up or readiness probe: either would let it hold the autoscaler back."""
     flags = {
-        "listen": f"0.0.0.0:{PROFILER_PORT}",
+        "listen": f":{PROFILER_PORT}",  # the probe comes to the pod's IP, of either family
         "namespace": "$(POD_NAMESPACE)",
         "autoscaler-pod": "$(POD_NAME)",
         **flags,

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import msgspec
 from aiohttp import web
+from yarl import URL
 
 from profiler.live.options import Where
 from profiler.live.pipeline import Pipeline
@@ -40,7 +41,8 @@ async def serving(
             raise OutsideFailure(
                 f"cannot listen on {address[0]}:{address[1]} ({error.strerror}); change --listen"
             ) from None
-        yield site.name
+        host, port, *_ = min(runner.addresses, key=len)  # IPv4's, if it listens on both
+        yield str(URL.build(scheme="http", host=address[0] or host, port=port))
     finally:
         await runner.cleanup()
 

@@ -126,7 +126,7 @@ class Runtime:
             env[each["name"]] = self._fields[field] if field else each["value"]
         line = "\0".join(command or container["command"] + container["args"])
         line = re.sub(r"\$\((\w+)\)", lambda reference: env[reference[1]], line)
-        line = re.sub(r"[\d.]+:(808[67])", lambda address: self.addresses[address[1]], line)
+        line = re.sub(r"[\d.]*:(808[67])", lambda address: self.addresses[address[1]], line)
         for mount in container.get("volumeMounts", []):
             (self._root / mount["name"]).mkdir(exist_ok=True)
             line = line.replace(f"={mount['mountPath']}/", f"={self._root / mount['name']}/")
@@ -191,6 +191,51 @@ def test_install_upgrade_and_uninstall_under_restricted(helm, plane):
 
     helm("uninstall", *release)
     assert ours() == ""
+
+
+@pytest.mark.parametrize(
+    ("helm", "key", "values"),
+    [
+        ("helm3", "autoscaler.serviceAccount", {"mode": "sidecar"}),
+        ("helm4", "serviceAccount.name", {"serviceAccount": {"create": False}}),
+    ],
+    indirect=["helm"],
+)
+def test_an_account_that_does_not_exist_is_named_by_helm_and_by_doctor(
+    helm, key, values, plane, cli, stack
+):
+    account = key.replace(".", "-").lower()
+    release = ["p", CHART, "--namespace", OWN_NAMESPACE, f"--set={key}={account}"]
+    absent = f"service account {OWN_NAMESPACE}/{account} does not exist"
+
+    def doctor():
+        return cli("doctor", f"--kubeconfig={plane.kubeconfig()}").out
+
+    assert absent not in helm("install", *release, "--dry-run=client", values=values)
+    notes = helm("install", *release, values=values)
+    stack.callback(helm, "uninstall", "p", "--namespace", OWN_NAMESPACE)
+    assert f"WARNING: {absent}" in notes
+    assert key in notes
+    assert absent in doctor()
+
+    plane.token_for(OWN_NAMESPACE, account)
+    assert absent not in helm("upgrade", *release, values=values) + doctor()
+
+
+def test_an_installer_that_may_not_list_accounts_can_install_without_rbac(plane, tmp_path):
+    rules = [{"apiGroups": ["", "apps"], "resources": ["secrets", "deployments"], "verbs": ["*"]}]
+    named, subject = {"metadata": {"name": "ci"}}, {"kind": "ServiceAccount", "name": "ci"}
+    binding = {"roleRef": {"kind": "Role", "name": "ci"}, "subjects": [subject]}
+    rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/default"
+    plane.call("POST", f"{rbac}/roles", named | {"rules": rules})
+    plane.call("POST", f"{rbac}/rolebindings", named | binding)
+    token = plane.token_for("default", "ci")
+    eventually(lambda: plane.call("GET", "/api/v1/namespaces/default/secrets", token=token))
+    helm = Helm("helm3", tmp_path, plane.kubeconfig(token))
+    values = {"rbac": {"create": False}, "serviceAccount": {"create": False, "name": "given"}}
+
+    assert "port-forward" in helm("install", "narrow", CHART, values=values)
+    helm("uninstall", "narrow", "--no-hooks")
 
 
 def test_its_own_deployment_profiles_and_passes_its_helm_test(

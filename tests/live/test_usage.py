@@ -3,6 +3,9 @@ import socket
 import pytest
 
 from profiler.cli.run import _address, _bytes
+from profiler.deploy.containers import Options, profiler_container
+from tests.support.running import Profiler
+from tests.support.waiting import free_port
 
 
 @pytest.mark.parametrize(
@@ -38,4 +41,15 @@ def test_sizes_and_addresses_are_read_as_people_type_them():
     addresses = [_address(text) for text in (":8086", "[::1]:1", "localhost:0")]
 
     assert sizes == [256 * 2**20, 1_500_000_000, 2048, 10]
-    assert addresses == [("0.0.0.0", 8086), ("::1", 1), ("localhost", 0)]
+    assert addresses == [("", 8086), ("::1", 1), ("localhost", 0)]
+
+
+def test_the_address_that_pods_are_given_serves_both_families(tmp_path):
+    port, options = free_port(), Options(image="image")
+    listen = profiler_container(options, {}, [], root_pod=False)["args"][0]
+
+    with Profiler(tmp_path, f"--log-file={tmp_path}/a", listen.replace("8086", str(port))) as run:
+        for host in ("127.0.0.1", "[::1]"):
+            run.url = f"http://{host}:{port}"
+            assert run.get("/healthz") == "ok\n"
+            assert run.report()["now"]

@@ -71,6 +71,21 @@ app.kubernetes.io/component: profiler
 {{- end }}
 {{- end }}
 
+{{/*
+The account's name, if it is not ours to create and the cluster is seen to lack it. With no cluster,
+a lookup gives no list at all. One that is forbidden would fail the install, so only an installer
+with the rights to make a ClusterRole looks.
+*/}}
+{{- define "ca-profiler.absentAccount" -}}
+{{- if and .Values.rbac.create (or (eq .Values.mode "sidecar") (not .Values.serviceAccount.create)) }}
+{{- $name := include "ca-profiler.serviceAccount" . }}
+{{- $found := lookup "v1" "ServiceAccount" .Release.Namespace $name }}
+{{- if and (not $found) (lookup "v1" "ServiceAccount" .Release.Namespace "") }}
+{{- $name }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "ca-profiler.store" -}}
 /var/lib/ca-profiler/traces.db
 {{- end }}

@@ -25,7 +25,7 @@ spec:
           {{- include "ca-profiler.container" . | nindent 10 }}
           command: [ca-profiler, run]
           args:
-            - --listen=0.0.0.0:8086
+            - --listen=:8086
             {{- include "ca-profiler.targetArgs" . | nindent 12 }}
             {{- if .Values.store.enabled }}
             - --store={{ include "ca-profiler.store" . }}
