@@ -15,9 +15,8 @@ _REFUSED_ON_LOOPBACK = re.compile(
     r"\b(https?)://((?:127\.0\.0\.1|localhost|\[::1\]):\d+)/\S* dial tcp \S+ .*connection refused"
 )
 _SEE_WHY = (
-    "See why it stopped: `kubectl -n <namespace> describe pod <autoscaler-pod>`, and `kubectl -n "
-    "<namespace> logs <autoscaler-pod> -c ca-profiler-tap --previous`. If it was OOMKilled, raise "
-    "its memory limit. To do without it, run `ca-profiler inject` again without `--tap`."
+    "To do without it, run `ca-profiler inject` again without `--tap`. To see why it "
+    "stopped: `kubectl -n <namespace> describe pod <autoscaler-pod>`."
 )
 
 
@@ -37,8 +36,8 @@ def dead_proxy(period: Period, errors: Sequence[Failed]) -> DeadProxy | None:
     plain, address = refused[1] == "http", refused[2]
     if period.process.visible.tapped_calls and (plain or errors[-1].step == "lease"):
         return DeadProxy(
-            f" Its calls [[go|went]] through the tap at {address}, which [[is|was]] down.",
-            f"The tap is at fault, not the API server. {_SEE_WHY}",
+            " That address is the tap's, which [[is|was]] down.",
+            f"Mend the tap, not the API server. {_SEE_WHY}",
         )
     if plain:
         return DeadProxy(

@@ -34,7 +34,7 @@ def test_a_lease_that_is_refused_at_the_tap_blames_the_tap(minor, server):
     lose_lease(ca, server)
     report = ca.explain()
 
-    assert_headline(report, "lost-leadership", "through the tap", "-c ca-profiler-tap --previous")
+    assert_headline(report, "lost-leadership", "is the tap's", "without `--tap`")
     assert "--leader-elect" not in report.now.advice
 
 
