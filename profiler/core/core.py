@@ -6,8 +6,10 @@ from collections import deque
 from typing import NamedTuple
 
 from profiler.core.finding_traces import FindingTraces
+from profiler.core.outages import Outages
 from profiler.core.records import Records
 from profiler.core.reorder import ReorderBuffer
+from profiler.diagnosis import waits
 from profiler.diagnosis.diagnoser import Diagnosis, diagnose
 from profiler.diagnosis.history import History, Present
 from profiler.diagnosis.now import now_of
@@ -59,6 +61,7 @@ class Core:
 
     def __init__(self, settings: Settings = Settings(), *, started: float = 0.0) -> None:
         self.understood = False  # some observation was recognisably an autoscaler's
+        self.began: float | None = None  # the time of the first observation
         self._settings, self._started = settings, started
         self._buffer = ReorderBuffer()
         self._reader = FactReader()
@@ -70,7 +73,8 @@ class Core:
         self._replicas: deque[_Replica] = deque([_Replica(0.0, Target(0.0), None)], _MOST_REPLICAS)
         self._signals_seen: dict[Signal, None] = {}
         self._signal_states: dict[Signal, SignalState] = {}
-        self._were_up: set[Signal] = set()
+        self._outages = Outages()
+        self._waits = waits.WaitLog()
         self._latest: Evidence | None = None
         self._now = self._released = self._next_tick = self._next_look = self._last_sealed = 0.0
         self._last_period: Period | None = None  # once the input has ended
@@ -146,6 +150,8 @@ class Core:
             latest=self._latest,
             clock_stepped_back=self._timeline.clock_stepped_back,
             settings=self._settings,
+            waits=self._waits,
+            outages=self._outages.until(self._now),
         )
 
     def _release(self, until: float) -> list[Sealed]:
@@ -159,8 +165,7 @@ class Core:
             self._signals_seen[signal] = None
         elif isinstance(seen, SignalState):
             self._signal_states[seen.signal] = without_credentials(seen)
-            if seen.up:
-                self._were_up.add(seen.signal)
+            self._outages.note(self._signal_states[seen.signal])
         for fact in self._reader.facts(seen):
             if not self.understood:
                 self.understood = is_autoscalers(fact)
@@ -173,6 +178,7 @@ class Core:
     def _on_tick(self, *, live: bool) -> list[Sealed]:
         """What the mere passing of time brings."""
         now = self._now
+        self.began = self.began or now
         self._next_tick, self._last_sealed = now + _TICK_SECONDS, self._last_sealed or now
         sealed = self._seal(self._timeline.advance(now, live=live))
         if now >= self._next_look and self._timeline.is_silent(now):
@@ -193,6 +199,7 @@ class Core:
                 continue
             self._diagnosis, iteration = diagnose(self._diagnosis, item)
             self._records.add(record_of(item, iteration, self._records.last))
+            self._waits = waits.with_period(self._waits, item, self._diagnosis.memory.pods)
             self._note_replica(item)
             self._last_sealed = self._now
             sealed += [iteration] if iteration else []
@@ -224,8 +231,8 @@ class Core:
 
     def _blind_since(self) -> float | None:
         states = self._signal_states
-        if self._were_up and not any(state.up for state in states.values()):
-            return max(states[signal].time for signal in self._were_up)
+        if self._outages.were_up and not any(state.up for state in states.values()):
+            return max(states[signal].time for signal in self._outages.were_up)
         return None
 
     def _note_replica(self, period: Period) -> None:

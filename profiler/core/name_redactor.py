@@ -16,7 +16,7 @@ from profiler.model.placement import Owner, inferred_owner
 from profiler.model.report import Report, Subject
 from profiler.model.timeline import Request
 from profiler.model.trace import Trace
-from profiler.model.workloads import Workload
+from profiler.model.workloads import Wait, Workload
 from profiler.parsing.patterns import regex
 from profiler.parsing.reader import FactReader
 from profiler.parsing.redact import Redactor
@@ -40,6 +40,7 @@ _KIND_OF_TYPE = {
     BudgetSeen: "workload",
     Owner: "workload",
     Workload: "workload",
+    Wait: "workload",
 }
 _KIND_OF_SUBJECT = {"node-group": "group", "replica": "pod"}
 _NAME = r"[a-zA-Z\d](?:[\w.-]*[a-zA-Z\d])?"

@@ -7,8 +7,10 @@ from msgspec import Struct
 from profiler.diagnosis.diagnoser import Diagnosis
 from profiler.diagnosis.finding_state import Key
 from profiler.diagnosis.totals import PeriodRecord
+from profiler.diagnosis.waits import WaitLog
 from profiler.model.figures import Evidence
 from profiler.model.observations import Signal, SignalState
+from profiler.model.report import Outage
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.timeline.cluster import ClusterView
@@ -40,3 +42,5 @@ class History(Struct, frozen=True, kw_only=True):
     latest: Evidence | None  # the last thing that any signal said
     clock_stepped_back: float | None
     settings: Settings
+    waits: WaitLog = WaitLog()
+    outages: tuple[Outage, ...] = ()

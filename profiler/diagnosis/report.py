@@ -16,6 +16,7 @@ from profiler.diagnosis.node_add_stats import node_add_stats
 from profiler.diagnosis.now import as_shown, episode_of, now_of, open_problems
 from profiler.diagnosis.ranking import by_importance
 from profiler.diagnosis.totals import Totals, totals_of
+from profiler.diagnosis.waits import waits_of
 from profiler.diagnosis.words import clock
 from profiler.diagnosis.workloads.asked import pod_answer, workload_answer
 from profiler.diagnosis.workloads.listing import workloads_of
@@ -31,6 +32,8 @@ def build_report(history: History, read: Input) -> Report:
     findings, asked, kept = _findings(history), history.settings, kept_nodes(present)
     ruled_out, blind_spots = exclusions.exclusions(history, totals, findings)
     node_adds = tuple(sorted(history.node_adds, key=_as_they_came))
+    workloads, kept_from = workloads_of(present), history.kept_from or -math.inf
+    waits = waits_of(history.waits, workloads, present.time)
     return Report(
         now=now_of(present),
         autoscaler=_autoscaler(present),
@@ -50,7 +53,9 @@ def build_report(history: History, read: Input) -> Report:
         node_add_stats=node_add_stats(node_adds),
         changes=changes_of(present.diagnosis.process_log.processes),
         processes=distinct(present.diagnosis.process_log.processes),
-        workloads=workloads_of(present),
+        workloads=workloads,
+        waits=tuple(each for each in waits if each.end >= kept_from),
+        outages=tuple(each for each in history.outages if each.end >= kept_from),
         pod=pod_answer(asked.pod, present, node_adds, findings) if asked.pod else None,
         workload=workload_answer(asked.workload, present, findings) if asked.workload else None,
         node=node_answer(asked.node, present, kept) if asked.node else None,

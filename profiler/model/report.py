@@ -12,7 +12,7 @@ from profiler.model.node_add_stats import NodeAddStats
 from profiler.model.observations import Signal
 from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traffic
 from profiler.model.workloads import GroupAnswer as GroupAnswer
-from profiler.model.workloads import Workload
+from profiler.model.workloads import Wait, Workload
 
 SubjectKind = Literal[
     "autoscaler", "node-group", "workload", "node", "pod", "resource", "call", "function", "replica"
@@ -76,6 +76,16 @@ class BlindSpot(Struct, frozen=True):
     fix: str
 
 
+class Outage(Struct, frozen=True):
+    """A time in which a live signal was lost."""
+
+    signal: Signal
+    start: float
+    end: float
+    problem: str
+    ongoing: bool = False
+
+
 class Autoscaler(Struct, frozen=True):
     """The version and the settings of the autoscaler's latest process."""
 
@@ -85,6 +95,9 @@ class Autoscaler(Struct, frozen=True):
     qps: float | None = None
     burst: int | None = None
     limiter_basis: Basis | None = None  # measured: read from its flags
+
+
+STORE = "store"  # the form of an input that is not a log
 
 
 class Input(Struct, frozen=True):
@@ -164,6 +177,8 @@ class Report(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()  # oldest first
     node_add_stats: tuple[NodeAddStats, ...] = ()
     processes: tuple[Process, ...] = ()  # those that `changes` compares, oldest first
+    waits: tuple[Wait, ...] = ()  # oldest first
+    outages: tuple[Outage, ...] = ()  # oldest first
 
 
 class DiagnosedIteration(Struct, frozen=True):

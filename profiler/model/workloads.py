@@ -30,3 +30,16 @@ class Workload(Struct, frozen=True, kw_only=True):
     node_group: str | None = None  # the group whose obstacle is its cause
     evidence: tuple[Evidence, ...] = ()
     trace_id: str | None = None  # a trace that shows it
+
+
+class Wait(Struct, frozen=True, kw_only=True):
+    """A time in which some pod of a workload had no node. Its length is a lower bound."""
+
+    namespace: str
+    kind: str | None  # None where it is inferred from the pods' names
+    name: str
+    start: float
+    end: float  # when it was last seen waiting
+    most_pods: int  # that waited at once
+    causes: tuple[str, ...]  # the problems that held it up, less those that are only possible
+    ongoing: bool = False

@@ -63,6 +63,65 @@ def finished(start, group):
     return lines(start, "Starting main loop", done, "No unschedulable pods")
 
 
+def throttled(start, count, waits=20):
+    """Iterations in which the limiter holds each of so many calls for 0.2 s."""
+    wait = (
+        "Waited for 199ms due to client-side throttling, not priority and fairness, "
+        "request: PUT:https://10.96.0.1:443/api/v1/nodes/node-{}"
+    )
+    for number in range(count):
+        begins = start + number * (10.1 + waits / 5)
+        yield from lines(begins, "Starting main loop", "No unschedulable pods")
+        yield from lines(begins + 0.1, "Calculating unneeded nodes", "Starting scale down")
+        for turn in range(1, waits + 1):
+            yield from lines(begins + 0.1 + turn / 5, wait.format(turn))
+
+
+def held_back(start, count, pods, group="a", why="max size reached"):
+    """Iterations in which these pods get no node."""
+    for number in range(count):
+        begins = start + number * 10.1
+        pending = (f"Pod {pod} is unschedulable" for pod in pods)
+        skipped = f"Skipping node group {group} - {why}"
+        yield from lines(begins, "Starting main loop", *pending)
+        if why == "backoff":
+            skipped = f"Node group {group} is not ready for scaleup - backoff"
+        yield from lines(begins + 0.09, skipped, "No expansion options")
+        yield from lines(begins + 0.1, "Calculating unneeded nodes", "Starting scale down")
+
+
+def failing_hours(start, hours, nodes):
+    """Every five minutes so many nodes are asked for, for as many pods, and all of them fail."""
+    pods = [f"batch/trainer-7f47667477-{number:05d}" for number in range(min(nodes, 20))]
+    others = f"{nodes - len(pods)} other pods are also unschedulable"
+    for begins in range(int(start), int(start) + hours * 3600, 300):
+        yield from lines(
+            begins,
+            "Starting main loop",
+            *(f"Pod {pod} is unschedulable" for pod in pods),
+            others,
+            f"Final scale-up plan: [{{spot 0->{nodes} (max: 5000)}}]",
+            f"Scale-up: setting group spot size to {nodes}",
+        )
+        yield from stockout(begins + 10.1, "spot", nodes)
+        yield from held_back(begins + 20.2, 27, pods, "spot", "backoff")
+
+
+def busy_days(start, days):
+    """Each hour has scale-ups, throttling and a full group, and each day a rollout."""
+    for hour in range(days * 24):
+        begins = start + hour * 3600
+        if hour % 24 == 0:
+            yield from boot(begins, max_nodes_total=int(begins) % 1000)
+        yield from throttled(begins + 10, 6)
+        yield from held_back(begins + 100, 29, [f"shop/web-{number}" for number in range(5)])
+        for turn, at in enumerate(range(400, 3600, 400)):
+            yield from scale_up(begins + at, f"pool-{turn % 3}", 3, f"jobs/job{turn}-0")
+            yield from idle(begins + at + 10.1, 3)
+            yield from finished(begins + at + 40.4, f"pool-{turn % 3}")
+            yield from idle(begins + at + 50.5, 34)
+
+
 def klog(records):
     """With each line's date, as `kubectl logs --timestamps` gives it."""
     for record in records:
@@ -72,5 +131,6 @@ def klog(records):
 
 
 def saved(path, *parts):
-    path.write_text("".join(line for part in parts for line in klog(part)))
+    with path.open("w") as log:
+        log.writelines(line for part in parts for line in klog(part))
     return path

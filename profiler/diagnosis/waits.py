@@ -1,0 +1,133 @@
+"""Which workloads waited for nodes, and for how long."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from heapq import nlargest
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from profiler.diagnosis.causes import CAUSES
+from profiler.diagnosis.finding_state import NEW_AFTER_SECONDS
+from profiler.diagnosis.workloads.decision import owner_of
+from profiler.diagnosis.workloads.recall import Recall, waiting_pods
+from profiler.diagnosis.workloads.scene import Verdict
+from profiler.model.workloads import Wait, Workload
+from profiler.timeline.period import Period
+
+MOST_WAITS = 1000  # that have ended
+_SHORTEST_SECONDS = 1.0  # any pod is without a node for a moment
+
+
+class WaitLog(Struct, frozen=True):
+    """The waits that the periods so far have shown."""
+
+    open: Mapping[str, Wait] = {}  # by NS/NAME
+    ended: tuple[Wait, ...] = ()  # the latest last
+
+
+def with_period(log: WaitLog, period: Period, recall: Recall) -> WaitLog:
+    cluster, decision = period.cluster, recall.decision
+    if not (log.open or recall.waiting or recall.verdicts or cluster.unschedulable):
+        return log
+    if cluster.watched or not period.iteration:
+        seen = period.start if period.iteration else period.end
+    else:
+        seen = decision.end
+    # A log says which pods wait only in an iteration that comes so far as to weigh them.
+    if not cluster.watched and not recall.verdicts and decision.end < period.start:
+        return log
+    return _with_waits(log, _waits_in(period, recall, seen))
+
+
+def waits_of(log: WaitLog, workloads: Iterable[Workload], now: float) -> tuple[Wait, ...]:
+    """Oldest first. `workloads` are those that wait now."""
+    present = (
+        Wait(
+            namespace=each.namespace,
+            kind=each.kind,
+            name=each.name,
+            start=min(each.since, now),
+            end=now,
+            most_pods=each.pending_pods,
+            causes=_causes([each] if CAUSES[each.cause].tier.is_problem else []),
+        )
+        for each in workloads
+    )
+    log = _with_waits(log, present)
+    return merged([*log.ended, *(replace(each, ongoing=True) for each in log.open.values())])
+
+
+def merged(waits: Iterable[Wait]) -> tuple[Wait, ...]:
+    """Oldest first. Those of one workload that overlap are one, which was seen twice."""
+    done, latest = list[Wait](), dict[str, int]()
+    for wait in sorted(waits, key=lambda each: (each.start, name_of(each))):
+        place = latest.get(name_of(wait))
+        if place is not None and wait.start <= done[place].end:
+            done[place] = _joined(done[place], wait)
+        else:
+            latest[name_of(wait)] = len(done)
+            done.append(wait)
+    return tuple(done)
+
+
+def name_of(wait: Wait) -> str:
+    return f"{wait.namespace}/{wait.name}" if wait.namespace else wait.name
+
+
+def length_of(wait: Wait) -> float:
+    return wait.end - wait.start
+
+
+def _waits_in(period: Period, recall: Recall, seen: float) -> Iterable[Wait]:
+    scene, pods, verdicts = recall.scene_of(period), defaultdict(list), defaultdict(list)
+    for pod in waiting_pods(scene):
+        pods[owner_of(pod, period.cluster)[:2]].append(pod)
+    for verdict in recall.stuck:
+        verdicts[verdict.pod.owner.name].append(verdict)
+    for (kind, full_name), own in pods.items():
+        namespace, _, name = full_name.rpartition("/")
+        yield Wait(
+            namespace=namespace,
+            kind=kind,
+            name=name,
+            start=min(seen, *map(scene.pending_since, own)),
+            end=seen,
+            most_pods=len(own),
+            causes=_causes(verdicts[full_name]),
+        )
+
+
+def _causes(answers: Iterable[Verdict | Workload]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.cause for each in answers if each.confidence != "possible"))
+
+
+def _with_waits(log: WaitLog, waiting: Iterable[Wait]) -> WaitLog:
+    """After a long time with no sign of a workload, nothing shows that it waited all along."""
+    gone, still = dict(log.open), {}
+    for wait in waiting:
+        known = gone.get(name := name_of(wait))
+        goes_on = known and wait.start - known.end <= NEW_AFTER_SECONDS
+        still[name] = _joined(gone.pop(name), wait) if goes_on else wait
+    over = [each for each in gone.values() if length_of(each) >= _SHORTEST_SECONDS]
+    return WaitLog(still, _thinned((*log.ended, *over)) if over else log.ended)
+
+
+def _joined(earlier: Wait, later: Wait) -> Wait:
+    return replace(
+        earlier,
+        kind=earlier.kind or later.kind,
+        start=min(earlier.start, later.start),
+        end=max(earlier.end, later.end),
+        most_pods=max(earlier.most_pods, later.most_pods),
+        causes=tuple(dict.fromkeys(earlier.causes + later.causes)),
+        ongoing=earlier.ongoing or later.ongoing,
+    )
+
+
+def _thinned(ended: tuple[Wait, ...]) -> tuple[Wait, ...]:
+    """The latest stay, and the longest of the rest: a day of batch jobs must not hide an outage."""
+    if len(ended) <= MOST_WAITS:
+        return ended
+    latest = MOST_WAITS // 4
+    return (*nlargest(MOST_WAITS // 2, ended[:-latest], key=length_of), *ended[-latest:])
