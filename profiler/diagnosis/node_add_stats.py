@@ -29,6 +29,10 @@ def node_add_stats(adds: Iterable[NodeAdd]) -> tuple[NodeAddStats, ...]:
     return tuple(sorted(stats, key=lambda each: -each.seconds.p95 if each.seconds else 0.0))
 
 
+def requested_at(add: NodeAdd) -> float:
+    return add.times.requested or add.start
+
+
 def outcome_of(add: NodeAdd) -> str:
     """As in "failed after 10 s"."""
     took = duration(add.end - add.start)
@@ -71,8 +75,7 @@ def _of_group(name: str, adds: Sequence[NodeAdd]) -> NodeAddStats:
 
 
 def _to_capacity(add: NodeAdd) -> tuple[float, AddBasis]:
-    times = add.times
-    requested = times.requested or add.start
+    times, requested = add.times, requested_at(add)
     if times.schedulable:
         return times.schedulable - requested, add.match_basis or "measured"
     if times.ready:  # it was listed later, with no taint left

@@ -116,7 +116,7 @@ def totals_of(records: Sequence[PeriodRecord]) -> Totals:
         iterations=len(rows),
         timed=len(timed),
         longest=max((row.duration_seconds for row in rows), default=0.0),
-        duration_basis=_weakest(timed),
+        duration_basis=weakest(timed),
         periods=[
             later.start - earlier.start
             for earlier, later in pairwise(listed[-_LATEST - 1 :])
@@ -130,7 +130,7 @@ def totals_of(records: Sequence[PeriodRecord]) -> Totals:
         spent=TimeSplit(*map(sum, spent)),
         throttle_known=len(delays),
         delay=sum(delay.seconds for delay in delays),
-        throttle_basis=_weakest([delay.basis for delay in settled or delays]),
+        throttle_basis=weakest([delay.basis for delay in settled or delays]),
         worst_delay=max((delay.seconds for delay in delays), default=0.0),
         background_waits=sum(record.background_waits for record in records),
         answers_counted=any(record.answers_counted for record in records),
@@ -138,5 +138,5 @@ def totals_of(records: Sequence[PeriodRecord]) -> Totals:
     )
 
 
-def _weakest(bases: Sequence[Basis]) -> Basis:
+def weakest(bases: Sequence[Basis]) -> Basis:
     return next((basis for basis in _TRUST if basis in bases), "measured")

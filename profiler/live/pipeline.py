@@ -12,7 +12,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from profiler.core import Core
+from profiler.diagnosis.past import with_past
 from profiler.live.options import RunOutputs
+from profiler.live.remembering import Historian
 from profiler.live.run_logger import RunLogger
 from profiler.live.storing import Archive, Watermark
 from profiler.model.errors import Failure
@@ -59,6 +61,7 @@ class Pipeline:
             self._archive.add, sent=lambda _: None, dropped=partial(self.drop, "stored-traces")
         )
         self._watermark = Watermark(started, self._archive)
+        self._historian = self._archive and Historian(self._archive)
 
     def take(self, item: Observation | Tick) -> None:
         if isinstance(item, Target | SignalState):
@@ -125,6 +128,8 @@ class Pipeline:
 
     def report(self) -> Report:
         report = self.core.report(self._input)
+        if self._historian:
+            report = with_past(report, self._historian.past)
         self._logger.now(report.now)
         return report
 
@@ -137,6 +142,9 @@ class Pipeline:
         with self.guard("diagnosing"):
             # The next run finds a node add again and sees it end, under the same id.
             self._publish([each for each in self.core.finish() if not _is_under_way(each)])
+        if self._historian:
+            with self.guard("storing the history"):
+                self._historian.close(self.core, deadline)
         if self._exports and (left := self._exports.flush(deadline)):
             log.warning("%d traces were not exported", left)
         if self._writes and (left := self._writes.flush(deadline)):
@@ -152,6 +160,9 @@ class Pipeline:
             self._logger.now(self.core.now())
         ended = time.monotonic()
         self._next_look = ended + max(_LOOK_SECONDS, (ended - began) / _LOOK_SHARE)
+        if self._historian:
+            with self.guard("storing the history"):
+                self._historian.keep_up(self.core)
 
     def _export_queue(self) -> Outbox:
         return Outbox(

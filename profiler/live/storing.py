@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,11 +27,13 @@ class Archive:
     def __init__(self, path: Path, retention: Retention) -> None:
         self._path, self._retention = path, retention
         self._store: Store | None = None
+        self._opening = threading.Lock()
         self._pruned = -math.inf
 
     def open(self) -> Store:
-        self._store = self._store or Store(self._path)
-        return self._store
+        with self._opening:
+            self._store = self._store or Store(self._path)
+            return self._store
 
     def add(self, traces: Sequence[Trace]) -> None:
         store = self.open()

@@ -8,7 +8,7 @@ from itertools import takewhile
 from statistics import median
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.causes.slow_calls import client_throttled
@@ -17,11 +17,13 @@ from profiler.diagnosis.words import clock as clock
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
 from profiler.model.names import ALL_NODE_ADD_STAGES
-from profiler.model.report import Finding, IterationRow, Now, Report, RuledOut
+from profiler.model.node_add_stats import NodeAddStats
+from profiler.model.report import STORE, Finding, IterationRow, Now, Report, RuledOut
 from profiler.model.timeline import NodeAdd, TimeSplit
 
 COMMAND = re.compile(r"(`[^`]+`)")
 NORMAL_TIER = 6
+CAPACITY_HEADS = ("Adds", "Failed", "p50", "p95", "Max", "Basis", "Most to blame")
 
 _PLACES = {
     "throttle": "client-side limiter",
@@ -196,7 +198,10 @@ def provenance(report: Report) -> str:
     """What the report was made from."""
     version, given = report.autoscaler.version, report.input
     parts = [f"Cluster Autoscaler {version}" if version else "Cluster Autoscaler, version unknown"]
-    parts.append(f"signals: {', '.join(report.signals) or 'none yet'}")
+    if given.form == STORE:
+        parts.append("read from a store")
+    if report.signals or given.form != STORE:
+        parts.append(f"signals: {', '.join(report.signals) or 'none yet'}")
     if given.lines:
         form = f" ({given.form})" if given.form else ""
         skipped = f", {given.unparsed_lines:,} not understood" if given.unparsed_lines else ""
@@ -213,6 +218,13 @@ def outcome_counts(adds: Sequence[NodeAdd]) -> str:
     for add in adds:
         counts[fate_of(add)] += add.count
     return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
+
+
+def capacity(stats: NodeAddStats) -> tuple[str, ...]:
+    """A cell for each of CAPACITY_HEADS."""
+    lengths = map(duration, astuple(stats.seconds)) if stats.seconds else ("-", "-", "-")
+    basis = stats.basis.replace("-", " ") if stats.basis else "-"
+    return f"{stats.count:,}", f"{stats.failed:,}", *lengths, basis, stats.slowest_stage or "-"
 
 
 def median_stages(adds: Sequence[NodeAdd]) -> dict[str, float]:

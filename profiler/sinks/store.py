@@ -1,14 +1,15 @@
-"""The embedded trace store: one SQLite file, which can be searched while it is written."""
+"""The embedded store of traces and history: one SQLite file, which can be read while written."""
 
 import hashlib
 import os
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -28,6 +29,7 @@ _APPLICATION_ID = b"CApr"
 _EVERY_TRACE: Label = ("", "")
 _LONGEST = 56  # bits of a duration
 _BUSY_SECONDS = 30
+_HISTORY_SHARE = 0.25  # of the size limit. Up to that, it outlives the traces, which are far larger
 
 # `labels` answers every search, in a time that does not grow with the store: for one label and one
 # magnitude, the traces lie in order of time. Times are in microseconds.
@@ -54,6 +56,36 @@ CREATE TABLE IF NOT EXISTS labels (
 CREATE INDEX IF NOT EXISTS labels_by_trace ON labels (trace, label);
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 """
+# A store may lack this table, and release 0.1 passes over it, so it needs no new format.
+_HISTORY = """
+CREATE TABLE IF NOT EXISTS history (
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    start REAL NOT NULL,
+    end REAL NOT NULL,
+    body BLOB NOT NULL,
+    UNIQUE (kind, key)
+);
+CREATE INDEX IF NOT EXISTS history_by_end ON history (kind, end);
+"""
+
+
+class Entry(NamedTuple):
+    """A piece of the history, and the time that it covers."""
+
+    kind: str
+    key: str
+    start: float
+    end: float
+    body: object
+
+
+class Extent(NamedTuple):
+    """An entry's key, and the time that it covers."""
+
+    key: str
+    start: float
+    end: float
 
 
 class Store:
@@ -106,13 +138,73 @@ class Store:
                     ),
                 )
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within it, every read sees the store as the first one did, whatever `run` removes."""
+        with self._guarded(), self._db:
+            self._db.execute("BEGIN")
+            yield
+
+    def keep(self, entries: Iterable[Entry], withdrawn: Iterable[tuple[str, str]] = ()) -> None:
+        """All or none. An entry replaces an earlier one with its kind and key."""
+        with self._guarded(), self._db:
+            self._db.executemany("DELETE FROM history WHERE kind = ? AND key = ?", withdrawn)
+            for *columns, body in entries:
+                self._db.execute(
+                    "REPLACE INTO history VALUES (?, ?, ?, ?, ?)", [*columns, _packed(body)]
+                )
+
+    def entry(self, kind: str, key: str, shape: type[T]) -> T | None:
+        with self._guarded():
+            rows = self._history("body", "kind = ? AND key = ?", kind, key)
+            return _unpacked(rows[0][0], shape) if rows else None
+
+    def entries(self, kind: str, shape: type[T], since: float, until: float) -> Iterator[T]:
+        """Those that reach into that time, oldest first."""
+        with self._guarded():
+            rows = self._history("body", "kind = ? AND end >= ? AND start <= ?", kind, since, until)
+            yield from (_unpacked(body, shape) for (body,) in rows)
+
+    def extents(self, kind: str) -> list[Extent]:
+        """Oldest first."""
+        with self._guarded():
+            return list(starmap(Extent, self._history("key, start, end", "kind = ?", kind)))
+
+    def heads(self, starts: range, shape: type[T]) -> Iterator[T]:
+        """Every trace that starts then, oldest first, with as much of its root as `shape` names."""
+        decode = msgspec.msgpack.Decoder(shape).decode
+        with self._guarded():
+            for (head,) in self._db.execute(
+                "SELECT head FROM traces WHERE start >= ? AND start < ? ORDER BY start",
+                [starts.start, starts.stop],
+            ):
+                yield decode(zlib.decompress(head))
+
+    def traces(self, starts: range) -> Iterator[Trace]:
+        """Every trace that starts then, oldest first."""
+        with self._guarded():
+            rows = self._db.execute(
+                "SELECT head, children FROM traces WHERE start >= ? AND start < ? ORDER BY start",
+                [starts.start, starts.stop],
+            )
+            yield from starmap(_whole, rows)
+
+    def time_held(self) -> tuple[float, float] | None:
+        """From the start of its first trace to the start of its last."""
+        with self._guarded():
+            first, last = self._db.execute("SELECT min(start), max(start) FROM traces").fetchone()
+        return None if first is None else (first / 1e6, last / 1e6)
+
     def prune(self, now: float, max_age_seconds: float, max_bytes: int) -> None:
-        """Removes the traces that started too long ago, then the oldest until the rest fit."""
+        """Removes what is too old, then the oldest until the rest fits."""
         with self._guarded():
             changes = self._db.total_changes
             with self._db:
                 oldest = microseconds(max(now - max_age_seconds, 0))
                 self._db.execute("DELETE FROM traces WHERE start < ?", [oldest])
+                self._db.execute("DELETE FROM history WHERE end < ?", [now - max_age_seconds])
+                if self._bytes_used() > max_bytes:
+                    self._shorten_history(max_bytes * _HISTORY_SHARE)
                 while self._bytes_used() > max_bytes and self._remove_oldest():
                     pass
             if self._db.total_changes > changes:
@@ -164,8 +256,7 @@ class Store:
                 "SELECT head, children FROM traces WHERE trace_id BETWEEN ? AND ? LIMIT ?",
                 [digits, digits.ljust(32, "f"), limit],
             )
-            parts = [(_unpacked(a, Trace), _unpacked(b, list[Span])) for a, b in rows.fetchall()]
-        return [msgspec.structs.replace(head, spans=(head.root, *rest)) for head, rest in parts]
+            return list(starmap(_whole, rows.fetchall()))
 
     def _prepare(self) -> None:
         version = self._pragma("user_version")
@@ -177,14 +268,30 @@ class Store:
                 f"{self._path} is a store of format {version}, and this version reads {FORMAT}"
             )
         self._db.executescript(
-            """
+            f"""
             PRAGMA journal_mode = WAL;
             PRAGMA journal_size_limit = 4194304;
             PRAGMA synchronous = NORMAL;
             PRAGMA foreign_keys = ON;
+            {_HISTORY}
             """
             if self._write
             else "PRAGMA query_only = ON"
+        )
+
+    def _history(self, columns: str, condition: str, *values: object) -> list[Any]:
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'history'").fetchone():
+            return []
+        query = f"SELECT {columns} FROM history WHERE {condition} ORDER BY start, key"
+        return self._db.execute(query, values).fetchall()
+
+    def _shorten_history(self, max_bytes: float) -> None:
+        self._db.execute(
+            """DELETE FROM history WHERE rowid IN (SELECT id FROM (
+                   SELECT rowid AS id, sum(length(body)) OVER (ORDER BY end DESC, rowid) AS bytes
+                   FROM history
+               ) WHERE bytes > ?)""",
+            [max_bytes],
         )
 
     def _remove_oldest(self) -> int:
@@ -258,6 +365,11 @@ def _read_only(path: Path) -> bool:
 def _hashed(label: Label) -> int:
     digest = hashlib.blake2b("=".join(label).encode(), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)
+
+
+def _whole(head: bytes, children: bytes) -> Trace:
+    trace = _unpacked(head, Trace)
+    return msgspec.structs.replace(trace, spans=(trace.root, *_unpacked(children, list[Span])))
 
 
 def _packed(value: object) -> bytes:
