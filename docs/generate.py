@@ -14,6 +14,7 @@ from profiler.cli.main import COMMANDS, load
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.findings import fill_blanks
 from profiler.model import names
+from profiler.model.comparison import Comparison
 from profiler.model.report import Report
 from profiler.sinks.series import SERIES
 
@@ -116,8 +117,19 @@ def metrics():
 
 
 def report():
-    _, components = msgspec.json.schema_components([Report], ref_template="{name}")
+    return objects(components_of(Report))
 
+
+def comparison():
+    own, shared = components_of(Comparison), components_of(Report)
+    return objects({name: schema for name, schema in own.items() if name not in shared})
+
+
+def components_of(struct):
+    return msgspec.json.schema_components([struct], ref_template="{name}")[1]
+
+
+def objects(components):
     def field(name, schema):
         inner = re.search(r"'\$ref': '(\w+)'", str(schema))
         many = "'array'" in str(schema)
@@ -143,7 +155,8 @@ def demo():
 
 
 BLOCKS = {
-    block.__name__: block for block in (tiers, causes, commands, attributes, metrics, report, demo)
+    block.__name__: block
+    for block in (tiers, causes, commands, attributes, metrics, report, comparison, demo)
 }
 
 

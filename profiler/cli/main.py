@@ -15,7 +15,8 @@ from profiler.sinks.inert import one_line
 COMMANDS = {
     "status": "Say what holds now in a live cluster.",
     "why": "Say why one pod or workload waits, or why one node stays.",
-    "explain": "Explain saved logs or a recording.",
+    "explain": "Explain saved logs, a recording or a store.",
+    "compare": "Compare before and after a change, and say whether it helped.",
     "demo": "Explain a bundled recording of a real autoscaler.",
     "run": "Profile a live autoscaler.",
     "doctor": "Check which signals are reachable, and how to get the rest.",

@@ -1,13 +1,15 @@
-"""Where `explain` sends its traces and its report. A sink is imported only if asked for."""
+"""Where `explain` and `compare` send their results. A sink is imported only if asked for."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from profiler.core import Core
+from profiler.core.name_redactor import NameRedactor
 from profiler.model.errors import BadInput, OutsideFailure
+from profiler.model.observations import Observation
 from profiler.model.report import Report, Sealed
 from profiler.model.trace import Trace
 from profiler.parsing.redact import Redactor
@@ -16,6 +18,8 @@ from profiler.sinks.delivery import PartlyRejected
 from profiler.sinks.inert import one_line
 
 if TYPE_CHECKING:
+    from profiler.model.comparison import Comparison
+    from profiler.sinks.history import HistoryWriter
     from profiler.sinks.html import Waterfalls
 
 _BATCH_SPANS = 4000
@@ -26,26 +30,35 @@ _OLD_SPANS = (
 
 
 class Outputs(ExitStack):
-    """A sink that fails is dropped, and its failure is raised once the report has been printed."""
+    """All that is put out passes through here, and is redacted here.
+
+    A sink that fails is dropped, and its failure is raised once the report has been printed.
+    """
 
     def __init__(
         self,
         inputs: Sequence[Path],
         *,
-        html: Path | None,
-        otlp: str | None,
-        store: Path | None,
-        redactor: Redactor | None,
+        html: Path | None = None,
+        otlp: str | None = None,
+        store: Path | None = None,
+        redact: bool = False,
+        redact_names: bool = False,
     ) -> None:
         super().__init__()
         self._html, self._otlp, self._store = html, otlp, store
-        self._redactor = redactor
+        self._names = NameRedactor() if redact_names else None
+        self._redactor = self._names or (Redactor() if redact else None)
         self._waterfalls: Waterfalls | None = None
+        self._history: HistoryWriter | None = None
+        self._began: float | None = None
         self._sinks: list[Callable[[Sequence[Trace]], None]] = []
         self._batch: list[Trace] = []
         self._batch_spans = self._sent = 0
         self._exports = False
         self._failure: OutsideFailure | None = None
+        if store and any(store.resolve() == each.resolve() for each in inputs):
+            raise BadInput(f"--store {store} is also the input")
         if html:
             _check_writable(html, [*inputs, *filter(None, [store])])
 
@@ -63,21 +76,39 @@ class Outputs(ExitStack):
             self._exports = not exporter.disabled
         return self
 
+    @property
+    def wants_every_trace(self) -> bool:
+        return bool(self._sinks or self._store)
+
+    @property
+    def wants_traces(self) -> bool:
+        return self.wants_every_trace or self._waterfalls is not None
+
+    def reading(self, observations: Iterator[Observation]) -> Iterator[Observation]:
+        """Passes them on, and learns from them the names that are to be redacted."""
+        return self._names.reading(observations) if self._names else observations
+
     def send(self, core: Core, sealed: Sequence[Sealed]) -> None:
-        if not (self._sinks or self._store or self._waterfalls is not None):
-            return
-        for trace in filter(None, map(core.trace, sealed)):
+        self._began = core.began
+        if self.wants_traces:
+            self.take(filter(None, map(core.trace, sealed)))
+
+    def take(self, traces: Iterable[Trace]) -> None:
+        for trace in traces:
             self._batch.append(trace)
             self._batch_spans += len(trace.spans)
-        if self._batch_spans >= _BATCH_SPANS:
-            self._flush()
+            if self._batch_spans >= _BATCH_SPANS:
+                self._flush()
 
-    def conclude(self, report: Report, *, as_json: bool, verbose: bool = False) -> None:
+    def conclude(
+        self, report: Report, *, as_json: bool, verbose: bool = False, as_markdown: bool = False
+    ) -> None:
         self._flush()
         report = self._redactor.report(report) if self._redactor else report
+        self._write_history(report)
         written = self._write_html(report)  # first, since a reader such as `head` may not stay
         try:
-            _print(report, as_json=as_json, verbose=verbose)
+            _print(report, as_json=as_json, as_markdown=as_markdown, verbose=verbose)
         finally:
             if written:
                 print(f"Wrote the HTML report to {one_line(str(self._html))}", file=sys.stderr)
@@ -88,16 +119,39 @@ class Outputs(ExitStack):
         elif self._otlp:
             print("Exported nothing: an OTEL_* variable turns traces off.", file=sys.stderr)
 
+    def conclude_comparison(
+        self, comparison: "Comparison", *, as_json: bool, verbose: bool
+    ) -> None:
+        comparison = self._redactor.report(comparison) if self._redactor else comparison
+        if as_json:
+            _write(json.encode(comparison))
+        else:
+            from rich.console import Console
+
+            from profiler.sinks.terminal.comparison import print_comparison
+
+            print_comparison(comparison, Console(), verbose=verbose)
+
+    def _write_history(self, report: Report) -> None:
+        try:
+            if self._history:
+                self._history.write(report, self._began)
+        except OutsideFailure as failure:
+            self._failure = self._failure or failure
+
     def _flush(self) -> None:
         batch, self._batch, self._batch_spans = self._batch, [], 0
         self._sent += len(batch)
         batch = self._redactor.apply(batch) if self._redactor else batch
         if self._store:  # only now, so that bad input leaves no empty store behind
+            from profiler.sinks.history import HistoryWriter
             from profiler.sinks.store import Store
 
             path, self._store = self._store, None
             try:
-                self._sinks.insert(0, self.enter_context(Store(path)).add)
+                store = self.enter_context(Store(path))
+                self._sinks.insert(0, store.add)
+                self._history = HistoryWriter(store)
             except OutsideFailure as failure:
                 self._failure = failure
         if self._waterfalls is not None:
@@ -124,16 +178,24 @@ class Outputs(ExitStack):
         return True
 
 
-def _print(report: Report, *, as_json: bool, verbose: bool) -> None:
+def _print(report: Report, *, as_json: bool, as_markdown: bool, verbose: bool) -> None:
     if as_json:
-        sys.stdout.buffer.write(json.encode(report))
-        sys.stdout.flush()
+        _write(json.encode(report))
+    elif as_markdown:
+        from profiler.sinks.markdown import render
+
+        _write(render(report, verbose=verbose).encode())
     else:
         from rich.console import Console
 
         from profiler.sinks.terminal import print_report
 
         print_report(report, Console(), verbose=verbose)
+
+
+def _write(output: bytes) -> None:
+    sys.stdout.buffer.write(output)
+    sys.stdout.flush()
 
 
 def _check_writable(path: Path, others: Sequence[Path]) -> None:

@@ -26,7 +26,7 @@ def changes_of(processes: Iterable[Process]) -> tuple[Change, ...]:
 def distinct(processes: Iterable[Process]) -> tuple[Process, ...]:
     """Two runs of the profiler can both have seen one process."""
     lives: list[Process] = []
-    for process in sorted(processes, key=_seen_from):
+    for process in sorted(processes, key=seen_from):
         if lives and _is_same(lives[-1], process):
             lives[-1] = _joined(lives[-1], process)
         else:
@@ -106,7 +106,7 @@ def with_change_noted(state: FindingState, moments: Sequence[Sequence[Change]]) 
     return state
 
 
-def _seen_from(process: Process) -> float:
+def seen_from(process: Process) -> float:
     """A standby can be far older than the leader that it takes over from."""
     led = next((lead.time for lead in process.leads if lead.own), None)
     return led or process.start
@@ -150,7 +150,7 @@ def _is_another_replica(before: Process, after: Process) -> bool:
 
 def _between(before: Process, after: Process) -> list[Change]:
     if _is_another_replica(before, after):
-        time = _seen_from(after)
+        time = seen_from(after)
         stood_by = not after.start_seen or after.start < (before.end or time) - _CLOCK_SLACK
         if stood_by:
             return differences(before, after, time)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from ipaddress import ip_address
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
@@ -12,7 +12,11 @@ from profiler.model.credentials import without_tokens as without_tokens
 from profiler.model.report import Report
 from profiler.parsing.patterns import regex
 
+if TYPE_CHECKING:
+    from profiler.model.comparison import Comparison
+
 T = TypeVar("T")
+R = TypeVar("R", Report, "Comparison")
 
 _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _PROJECT = r"[a-z][a-z\d-]{4,28}[a-z\d]|\d{6,}"
@@ -100,7 +104,7 @@ class Redactor:
             texts[text] = _WORD.sub(self._word, cleaned)
         return map_texts(value, texts.__getitem__)
 
-    def report(self, report: Report) -> Report:
+    def report(self, report: R) -> R:
         """A copy that says what was done to it."""
         report = self.apply(report)
         note = f"This report is redacted: pseudonyms stand for {self.replaces}."

@@ -8,7 +8,7 @@ import zlib
 
 from tests.support.otlp import Collector
 
-PRINTED = {"terminal": ["--verbose"]}
+PRINTED = {"terminal": ["--verbose"], "markdown": ["--markdown", "--verbose"]}
 
 
 def outputs_of(cli, directory, *arguments):

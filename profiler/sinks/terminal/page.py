@@ -56,7 +56,7 @@ class Page:
 
     def rows(self, rows: Iterable[tuple[str, str]], max_lines: int | None = None) -> None:
         """Labels in a column, and beside each its text."""
-        labelled = [(self._safe(label), text) for label, text in rows]
+        labelled = [(self.safe(label), text) for label, text in rows]
         column = max((cell_len(label) for label, _ in labelled), default=0) + 2
         for label, text in labelled:
             if column > self.width // 3:
@@ -68,7 +68,7 @@ class Page:
 
     def cells(self, cells: Sequence[tuple[str, str, int]]) -> None:
         """One row of a table: each cell's text, its style and its column's width."""
-        words = [Text(self._safe(text), style) for text, style, _ in cells]
+        words = [Text(self.safe(text), style) for text, style, _ in cells]
         for word, (_, _, width) in zip(words, cells, strict=True):
             word.pad_right(width + 1 - word.cell_len)
         self.flow(words, Text(" " * INDENT), 2 * INDENT)
@@ -93,11 +93,11 @@ class Page:
     def _words(self, pieces: Iterable[Piece]) -> Iterable[Text]:
         for piece in pieces:
             text, style = (piece, "") if isinstance(piece, str) else piece
-            for found in _UNBREAKABLE.finditer(self._safe(text)):
+            for found in _UNBREAKABLE.finditer(self.safe(text)):
                 word = Text(found[0], style)
                 word.highlight_regex(COMMAND, "cyan")
                 yield word
 
-    def _safe(self, text: str) -> str:
+    def safe(self, text: str) -> str:
         encoding = self._console.encoding
         return one_line(text).encode(encoding, "backslashreplace").decode(encoding)

@@ -8,11 +8,12 @@ from profiler.diagnosis.cause import Tier
 from profiler.diagnosis.causes.scale_down import scale_down_blocked
 from profiler.diagnosis.words import count, duration
 from profiler.model.figures import Evidence
-from profiler.model.report import Finding, PodAnswer, Report
+from profiler.model.report import STORE, Finding, PodAnswer, Report
 from profiler.model.timeline import NodeAdd
 from profiler.model.workloads import GroupAnswer
 from profiler.sinks import captions
 from profiler.sinks.palette import colour_of
+from profiler.sinks.terminal.history import print_capacity, print_changes
 from profiler.sinks.terminal.kept_nodes import print_kept_nodes
 from profiler.sinks.terminal.page import INDENT, Page
 from profiler.sinks.terminal.strip import print_strip
@@ -34,7 +35,7 @@ def print_report(
         return trial.get().count("\n") <= _SCREEN_LINES
 
     most = _FEW_FINDINGS - 1
-    fewer = 0 if verbose else next(filter(fits, range(most)), most)
+    fewer = 0 if verbose or _is_about_the_past(report) else next(filter(fits, range(most)), most)
     _print(Page(console, fewer, live=live), report, verbose=verbose)
 
 
@@ -74,6 +75,9 @@ def _print(page: Page, report: Report, *, verbose: bool) -> None:
         print_workloads(page, report.workloads, report.now.time, verbose=verbose)
     print_kept_nodes(page, report, verbose=verbose)
     _other_findings(page, report, lead, verbose=verbose)
+    if verbose or _is_about_the_past(report):
+        print_changes(page, report.changes, verbose=verbose)
+        print_capacity(page, report.node_add_stats, verbose=verbose)
     _ruled_out(page, report, verbose=verbose)
     _caveats(page, report, verbose=verbose)
     if verbose:
@@ -84,6 +88,11 @@ def _print(page: Page, report: Report, *, verbose: bool) -> None:
     page.gap()
     source = captions.provenance(report) if verbose else captions.what_verbose_adds(report)
     page.paragraph((source, "dim"), indent=0)
+
+
+def _is_about_the_past(report: Report) -> bool:
+    """Whoever reads a store asks what happened, and that need not fit one screen."""
+    return report.input.form == STORE
 
 
 def _now(page: Page, report: Report) -> None:

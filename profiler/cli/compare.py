@@ -1,0 +1,108 @@
+"""`compare`: before and after a change, side by side."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from profiler.cli import inputs
+from profiler.cli.explain import Redact, RedactNames, Verbose
+from profiler.cli.inputs import WHEN, AutoscalerPod, Since, Until, Window
+from profiler.cli.outputs import Outputs
+from profiler.cli.values import parse_time
+from profiler.core import Core
+from profiler.diagnosis.comparison import compare_at, compare_inputs, compare_last_change
+from profiler.diagnosis.sides import Account, extent_of, usage_of
+from profiler.model.comparison import Comparison, Usage
+from profiler.model.errors import BadInput
+from profiler.model.report import DiagnosedIteration, Sealed
+from profiler.model.settings import Settings
+from profiler.search.history import read_report
+from profiler.sinks import captions
+from profiler.sinks.store import Store
+from profiler.traces.reading import usage_in
+
+app = typer.Typer(add_completion=False)
+
+
+class _Usages(Outputs):
+    """Keeps what each iteration spent, in place of its trace."""
+
+    def __init__(self, *, redact: bool, redact_names: bool) -> None:
+        super().__init__((), redact=redact, redact_names=redact_names)
+        self.by_trace: dict[str, Usage] = {}
+
+    def send(self, core: Core, sealed: Sequence[Sealed]) -> None:
+        for each in sealed:
+            if isinstance(each, DiagnosedIteration):
+                self.by_trace[each.trace_id] = usage_of(each.iteration)
+
+
+@app.command()
+def compare(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="PATH", help="A log or a directory, a recording, a store, or -."),
+    ],
+    after: Annotated[
+        Path | None,
+        typer.Argument(metavar="[AFTER]", help="Another. PATH is then the time before."),
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN", help=f"Divide PATH at {WHEN}. By default, at its last change."
+        ),
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    autoscaler_pod: AutoscalerPod = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON.")] = False,
+    redact: Redact = False,
+    redact_names: RedactNames = False,
+    verbose: Verbose = False,
+) -> None:
+    """Compare before and after a change, and say whether it helped."""
+    now = time.time()
+    window, moment = inputs.parse_window(since, until, now), parse_time(at, now) if at else None
+    if after and at:
+        raise BadInput("--at divides one input, but two were given")
+    if str(path) == str(after) == "-":
+        raise BadInput("only one of the two inputs can be stdin")
+    paths = [path, after] if after else [path]
+    with _Usages(redact=redact, redact_names=redact_names) as outputs:
+        first, *second = (_account(each, window, now, autoscaler_pod, outputs) for each in paths)
+        comparison = compare_inputs(first, *second) if second else _divided(path, first, moment)
+        outputs.conclude_comparison(comparison, as_json=json, verbose=verbose)
+
+
+def _account(
+    path: Path, window: Window, now: float, autoscaler_pod: str | None, outputs: _Usages
+) -> Account:
+    if inputs.store_among([path], autoscaler_pod):
+        store = outputs.enter_context(Store(path, write=False))
+        outputs.enter_context(store.snapshot())
+        return Account(
+            read_report(store, *window),
+            lambda trace_id: next(map(usage_in, store.starting_with(trace_id, 1)), None),
+        )
+    outputs.by_trace = {}  # two inputs can have the same ids
+    report = inputs.replay([path], window, now, Settings(), autoscaler_pod, outputs)
+    return Account(report, outputs.by_trace.get)
+
+
+def _divided(path: Path, account: Account, moment: float | None) -> Comparison:
+    start, end = extent_of(account.report)
+    covers = f"{path} covers {captions.period(start, end)}"
+    if moment is None:
+        if not account.report.changes:
+            raise BadInput(
+                f"{covers}, and shows no restart, new leader, version or flag. "
+                "Give --at TIME, or a second input"
+            )
+        return compare_last_change(account)
+    if not start <= moment <= end:
+        raise BadInput(f"--at is {captions.period(moment, moment)}, but {covers}")
+    return compare_at(account, moment)

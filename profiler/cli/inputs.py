@@ -1,0 +1,105 @@
+"""What `explain` and `compare` are given: a store, a recording or files, and a stretch of time."""
+
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+from msgspec.structs import replace
+
+from profiler.cli.outputs import Outputs, progress_bar
+from profiler.cli.values import parse_time
+from profiler.core import Core
+from profiler.core.choice import Chooser
+from profiler.core.window import within
+from profiler.model.errors import BadInput
+from profiler.model.observations import Observation
+from profiler.model.report import Report
+from profiler.model.settings import Settings
+from profiler.sources.files import Tally
+from profiler.sources.folders import files_in
+from profiler.sources.printouts import read_files
+from profiler.sources.recording import is_recording, read_recording
+
+WHEN = "an RFC 3339 time, or a span back from now such as 15m"
+
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help=f"Start at {WHEN}.")]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help=f"Stop at {WHEN}.")]
+AutoscalerPod = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Report on this autoscaler, if the logs have several."),
+]
+
+_SQLITE = b"SQLite format 3\0"
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # facts die young, and form no cycles
+
+
+class Window(NamedTuple):
+    """The stretch of an input that is asked about."""
+
+    since: float | None
+    until: float | None
+
+
+def parse_window(since: str | None, until: str | None, now: float) -> Window:
+    window = Window(*(parse_time(text, now) if text else None for text in (since, until)))
+    if window.since and window.until and window.since >= window.until:
+        raise BadInput("--since is not before --until")
+    return window
+
+
+def store_among(paths: Sequence[Path], autoscaler_pod: str | None) -> Path | None:
+    """Any program's database: opening it then says if it is not ours."""
+    store = next(filter(_is_database, paths), None)
+    if store and len(paths) > 1:
+        raise BadInput(f"{store} is a database: give one store, and no other path")
+    if store and autoscaler_pod:
+        raise BadInput("--autoscaler-pod needs logs: a store holds one autoscaler's history")
+    return store
+
+
+def replay(
+    paths: list[Path],
+    window: Window,
+    now: float,
+    settings: Settings,
+    autoscaler_pod: str | None,
+    outputs: Outputs,
+) -> Report:
+    """Passes files or a recording through a core, and all that it seals to the outputs."""
+    core, tally = Core(settings), Tally()
+    choose = Chooser(autoscaler_pod, settings, window, tally.note)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with ExitStack() as reading:
+        observations = outputs.reading(_read(paths, tally, now, choose, reading))
+        for seen in observations if window == (None, None) else within(observations, *window):
+            if sealed := core.feed(seen):
+                outputs.send(core, sealed)
+    if not core.understood:
+        raise BadInput(f"{', '.join(map(str, paths))}: no line of a Cluster Autoscaler's log")
+    outputs.send(core, core.finish())
+    report = core.report(tally.input())
+    return replace(report, notes=(*report.notes, *tally.notes))
+
+
+def _read(
+    paths: list[Path], tally: Tally, now: float, choose: Chooser, stack: ExitStack
+) -> Iterator[Observation]:
+    recordings = [path for path in paths if path.is_dir() and is_recording(path)]
+    if recordings and len(paths) > 1:
+        raise BadInput(f"{recordings[0]} is a recording: give one recording, and no other path")
+    progress = stack.enter_context(progress_bar()) if sys.stderr.isatty() else None
+    if recordings:
+        return read_recording(recordings[0], tally, now=now, progress=progress)
+    return read_files(files_in(paths, tally.note), tally, now=now, progress=progress, choose=choose)
+
+
+def _is_database(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                return file.read(len(_SQLITE)) == _SQLITE
+    return False

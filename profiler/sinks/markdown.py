@@ -1,0 +1,221 @@
+"""The report as a timeline in Markdown, to paste into a post-mortem or an issue.
+
+GitHub makes a mention of `@name` and a link of a URL however they are escaped. So every word that
+is not plainly a word is set as code, in which no renderer finds markup.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import nlargest
+from itertools import groupby, pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+from profiler import __version__
+from profiler.diagnosis.cause import Tier
+from profiler.diagnosis.changes import by_moment, described
+from profiler.diagnosis.waits import length_of, name_of
+from profiler.diagnosis.words import count, duration, listed
+from profiler.model.report import Finding, Report
+from profiler.model.workloads import Wait
+from profiler.sinks import captions
+from profiler.sinks.inert import one_line
+from profiler.timeline.cadence import DEFAULT_SECONDS
+
+# Without --verbose, so that a week fits the 65,536 characters of a GitHub comment.
+_FEW_PROBLEMS, _FEW_OTHERS, _FEW_ROWS, _FEW_QUOTED, _FEW_LINES = 40, 20, 20, 3, 3
+_MISSED_SCANS, _SHORTEST_GAP = 3, 60.0  # as for a loop that has stalled
+
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")
+_OPENING, _CLOSING = "(\"'", ")\"'.,;:?"  # around a word, these are no markup
+_PLAIN = re.compile(r"(?!www\.|GH-\d)(?:[^\W_]|[-/,%'=]|(?<=\d)[.:](?=\d))*", re.IGNORECASE)
+_BACKTICKS = re.compile(r"`+")
+
+
+class _Event(NamedTuple):
+    time: float
+    text: str  # in Markdown
+
+
+def render(report: Report, *, verbose: bool = False) -> str:
+    sections = (_opening, _timeline, _waits, _capacity, _evidence, _caveats)
+    blocks = [block for section in sections for block in section(report, verbose)]
+    source = f"{captions.provenance(report)}. Times are UTC. Made by ca-profiler {__version__}."
+    return "\n\n".join([*blocks, prose(source)]) + "\n"
+
+
+def prose(text: str) -> str:
+    """Never at the start of a line, where a number or a dash would begin a list."""
+    return _WORD.sub(_inert, one_line(text))
+
+
+def code(text: str) -> str:
+    text = one_line(text)
+    fence, pad = _fence(text, least=1), " " * ("`" in text)
+    return f"{fence}{pad}{text}{pad}{fence}" if text else ""
+
+
+def _inert(found: re.Match[str]) -> str:
+    word = found[0].lstrip(_OPENING).rstrip(_CLOSING)
+    if _PLAIN.fullmatch(word) or captions.COMMAND.fullmatch(word):
+        return found[0]
+    return found[0].replace(word, code(word), 1)
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in _BACKTICKS.findall(text))])
+
+
+def _opening(report: Report, verbose: bool) -> Iterator[str]:
+    now, headline = report.now, report.headline
+    starts = [each.start for each in report.findings] + [row.start for row in report.iterations[:1]]
+    yield f"## Cluster Autoscaler, {captions.period(min(now.time, *starts), now.time)}"
+    verdict = f"({code(now.cause)}, {now.confidence})"
+    yield f"**At the end: {prose(captions.now_title(now))}** {verdict}. {prose(now.summary)}"
+    if not captions.is_all_well(now) and now.advice:
+        yield f"**Next step.** {prose(now.advice)}"
+    if captions.is_serious(headline) and not (headline.ongoing and headline.cause == now.cause):
+        yield (
+            f"**Most important: {prose(headline.title)}** ({code(headline.cause)}, "
+            f"{headline.confidence}), {captions.extent(headline, report)}."
+        )
+
+
+def _timeline(report: Report, verbose: bool) -> Iterator[str]:
+    problems = [each for each in report.findings if captions.is_serious(each)]
+    kinds = {
+        "lesser problem": (list(map(_problem, problems)), _FEW_PROBLEMS),
+        "earlier change": (list(_changes(report))[::-1], _FEW_OTHERS),
+        "shorter gap": (list(_gaps(report)), _FEW_OTHERS),
+    }
+    events, left_out = list[_Event](), list[str]()
+    for noun, (own, few) in kinds.items():
+        events += own if verbose else own[:few]
+        left_out += [count(len(own) - few, noun)] if own[few:] and not verbose else []
+    yield "### Timeline"
+    if not events:
+        yield "No problem, change or gap was seen."
+    in_order = sorted(events, key=attrgetter("time"))
+    for day, of_day in groupby(in_order, key=lambda event: captions.day(event.time)):
+        yield f"**{day}**"
+        yield "\n".join(f"- {captions.clock(each.time)} {each.text}" for each in of_day)
+    if left_out:
+        yield f"`--verbose` adds {listed(left_out)}."
+
+
+def _problem(finding: Finding) -> _Event:
+    extent = _extent(finding.start, finding.end, ongoing=finding.ongoing)
+    verdict = f"({code(finding.cause)}, {finding.confidence})"
+    text = f"**{prose(finding.title)}** {verdict}{extent}. {prose(finding.summary)}"
+    return _Event(finding.start, text)
+
+
+def _changes(report: Report) -> Iterator[_Event]:
+    for changes in by_moment(report.changes):
+        yield _Event(changes[0].time, f"**Change:** {prose('; '.join(map(described, changes)))}.")
+
+
+def _gaps(report: Report) -> Iterator[_Event]:
+    """The longest first."""
+    interval = report.autoscaler.scan_interval_seconds or DEFAULT_SECONDS
+    longest_sleep = max(_MISSED_SCANS * interval, _SHORTEST_GAP)
+    gaps = [
+        (end, following.start, False, "no iteration is seen")
+        for row, following in pairwise(report.iterations)
+        if following.start - (end := row.start + row.duration_seconds) > longest_sleep
+    ]
+    for row in report.iterations[-1:]:
+        if report.now.time - (end := row.start + row.duration_seconds) > longest_sleep:
+            gaps.append((end, report.now.time, True, "no iteration is seen"))
+    gaps += [
+        (each.start, each.end, each.ongoing, f"the {each.signal} signal is lost ({each.problem})")
+        for each in report.outages
+    ]
+    for start, end, ongoing, what in sorted(gaps, key=lambda gap: gap[0] - gap[1]):
+        yield _Event(start, f"**Gap:** {prose(what)}{_extent(start, end, ongoing=ongoing)}.")
+
+
+def _extent(start: float, end: float, *, ongoing: bool) -> str:
+    length = f", for {duration(end - start)}" if end - start >= 1 else ""
+    if ongoing:
+        return f"{length}, and still at the end"
+    return f"{length}, until {_moment(end, start)}" if length else ""
+
+
+def _moment(time: float, beside: float) -> str:
+    """With the day only if that is another one."""
+    day = captions.day(time)
+    return captions.clock(time) if day == captions.day(beside) else f"{day} {captions.clock(time)}"
+
+
+def _waits(report: Report, verbose: bool) -> Iterator[str]:
+    shown = nlargest(len(report.waits) if verbose else _FEW_ROWS, report.waits, key=length_of)
+    if shown:
+        yield "### Workloads that waited"
+        of_the_loop = [
+            each
+            for each in report.findings
+            if captions.is_serious(each) and each.tier <= Tier.ENDS_EARLY
+        ]
+        heads = ("Workload", "From", "Until", "For at least", "Most pods", "Problems")
+        in_order = sorted(shown, key=attrgetter("start"))
+        yield _table(heads, (_wait(each, of_the_loop) for each in in_order))
+    if hidden := len(report.waits) - len(shown):
+        yield f"`--verbose` adds {count(hidden, 'shorter wait')}."
+
+
+def _wait(wait: Wait, of_the_loop: Iterable[Finding]) -> tuple[str, ...]:
+    """That the loop failed at the same time does not prove that it held this workload up."""
+    beside = (each.cause for each in of_the_loop if each.start < wait.end and each.end > wait.start)
+    meanwhile = ", ".join(code(each) for each in dict.fromkeys(beside) if each not in wait.causes)
+    problems = ", ".join(map(code, wait.causes)), meanwhile and f"meanwhile {meanwhile}"
+    return (
+        code(f"{wait.kind or ''} {name_of(wait)}"),
+        f"{captions.day(wait.start)} {captions.clock(wait.start)}",
+        "the end" if wait.ongoing else _moment(wait.end, wait.start),
+        duration(int(length_of(wait))),
+        f"{wait.most_pods:,}",
+        "; ".join(filter(None, problems)) or "none seen",
+    )
+
+
+def _capacity(report: Report, verbose: bool) -> Iterator[str]:
+    shown = report.node_add_stats[: None if verbose else _FEW_ROWS]
+    if shown:
+        yield "### Time to capacity"
+        rows = ((code(each.node_group), *captions.capacity(each)) for each in shown)
+        yield _table(("Node group", *captions.CAPACITY_HEADS), rows)
+    if hidden := len(report.node_add_stats) - len(shown):
+        yield f"`--verbose` adds {count(hidden, 'faster group')}."
+
+
+def _evidence(report: Report, verbose: bool) -> Iterator[str]:
+    problems = [each for each in report.findings if captions.is_serious(each) and each.evidence]
+    if problems:
+        yield "### Evidence"
+    for each in sorted(problems[: None if verbose else _FEW_QUOTED], key=attrgetter("start")):
+        most = len(each.evidence) if verbose else _FEW_LINES
+        text = "\n".join(
+            f"{captions.clock(item.time)} {item.source}: {one_line(item.text)}"
+            for item in captions.most_telling_evidence(each.evidence, most)
+        )
+        fence = _fence(text, least=3)
+        yield f"For {code(each.cause)}, from {captions.period(each.start, each.start)}:"
+        yield f"{fence}text\n{text}\n{fence}"
+
+
+def _caveats(report: Report, verbose: bool) -> Iterator[str]:
+    items = [f"- Ruled out, {code(each.cause)}: {prose(each.because)}" for each in report.ruled_out]
+    items += [f"- Not seen: {prose(each.missing)}" for each in report.blind_spots]
+    items += [f"- Note: {prose(note)}" for note in report.notes]
+    if items:
+        yield "### What the input can and cannot show"
+        yield "\n".join(items)
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A bar ends a cell even inside code."""
+    lines = (heads, ["---"] * len(heads), *rows)
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines
+    )

@@ -1,0 +1,105 @@
+"""Before and after in a terminal: the answer, what changed, then the figures side by side."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from rich.console import Console
+
+from profiler.diagnosis.words import count, duration
+from profiler.model.comparison import Comparison, Side
+from profiler.model.node_add_stats import NodeAddStats, Percentiles
+from profiler.sinks import captions
+from profiler.sinks.palette import colour_of
+from profiler.sinks.terminal.columns import print_columns
+from profiler.sinks.terminal.history import print_changes
+from profiler.sinks.terminal.page import Page
+
+_Row = tuple[str, str, str]
+
+_FEW = 5  # of each list, without --verbose
+_UNKNOWN = "not known"
+_COLOURS = {"better": "green", "worse": "red", "same": "default"}
+
+
+def print_comparison(comparison: Comparison, console: Console, *, verbose: bool = False) -> None:
+    page, most = Page(console), None if verbose else _FEW
+    colour = _COLOURS.get(comparison.verdict, "yellow")
+    page.paragraph((comparison.summary, f"bold {colour}"), indent=0)
+    print_changes(page, comparison.changes, verbose=verbose)
+    page.gap()
+    print_columns(page, ("", "Before", "After"), _rows(comparison.before, comparison.after, most))
+    for title, findings in (
+        ("Problems that went", comparison.went),
+        ("Problems that came", comparison.came),
+        ("Problems that stayed", comparison.stayed),
+    ):
+        if findings:
+            more = len(findings) - len(findings[:most])
+            page.heading(title, f"and {count(more, 'other')}" if more else "")
+        for each in findings[:most]:
+            name = (f"{each.cause}:", colour_of(each.cause))
+            page.paragraph(("-", "dim"), name, each.summary, hang=2, max_lines=most and 2)
+    if comparison.notes:
+        page.heading("Notes")
+    for note in comparison.notes:
+        page.paragraph(("-", "dim"), note, hang=2)
+
+
+def _rows(before: Side, after: Side, most: int | None) -> Iterator[_Row]:
+    def row(label: str, cell: Callable[[Side], str]) -> _Row:
+        return label, cell(before), cell(after)
+
+    yield row("From (UTC)", lambda side: f"{captions.day(side.start)} {captions.clock(side.start)}")
+    yield row("For", lambda side: duration(max(side.end - side.start, 0)))
+    yield row("Timed iterations", lambda side: f"{side.iterations:,}")
+    yield row("Iteration p50, p95", lambda s: _spread(s.iteration_seconds, s.iteration_basis))
+    yield row("Limiter delay p50, p95", lambda s: _spread(s.throttle_seconds, s.throttle_basis))
+    yield row("Pending pods, mean", lambda side: _number(side.pending_pods))
+    yield row("Calls, mean", _calls)
+    sampled = [bool(side.phases or side.calls) for side in (before, after)]
+    yield from _parts((before.calls, after.calls), sampled, _number, most)
+    if before.phases or after.phases:
+        yield "Phases, mean", "", ""
+    yield from _parts((before.phases, after.phases), sampled, duration, most)
+    old, new = ({each.node_group: each for each in s.node_add_stats} for s in (before, after))
+    if old or new:
+        yield "To capacity p50, p95", "", ""
+    for group in list(old | new)[:most]:
+        yield f"  {group}", _capacity(old.get(group)), _capacity(new.get(group))
+
+
+def _parts(
+    sides: Sequence[Mapping[str, float]],
+    sampled: Sequence[bool],
+    shown: Callable[[float], str],
+    most: int | None,
+) -> Iterator[_Row]:
+    largest = sorted({**sides[0], **sides[1]}, key=lambda name: -max(s.get(name, 0) for s in sides))
+    for name in largest[:most]:
+        old, new = (
+            shown(side.get(name, 0)) if known else _UNKNOWN
+            for side, known in zip(sides, sampled, strict=True)
+        )
+        yield f"  {name}", old, new
+
+
+def _spread(seconds: Percentiles | None, basis: str | None) -> str:
+    if seconds is None:
+        return _UNKNOWN
+    return f"{duration(seconds.p50)}, {captions.length(seconds.p95, basis)}"
+
+
+def _number(mean: float | None) -> str:
+    return _UNKNOWN if mean is None else f"{mean:,.1f}".removesuffix(".0")
+
+
+def _calls(side: Side) -> str:
+    if side.call_count is None and side.calls:
+        return f"{_number(sum(side.calls.values()))} (lower bound)"
+    return _number(side.call_count)
+
+
+def _capacity(stats: NodeAddStats | None) -> str:
+    if stats is None:
+        return "no node add"
+    took = f"{_spread(stats.seconds, stats.basis)}, " if stats.seconds else ""
+    return took + count(stats.count, "add") + (f", {stats.failed:,} failed" if stats.failed else "")
