@@ -82,7 +82,7 @@ class Core:
 
     def feed(self, item: Observation | Tick) -> list[Sealed]:
         self._standing = None
-        if isinstance(item, Tick):
+        if type(item) is Tick:
             sealed = self._release(item.time)
             self._now = self._released = max(self._now, item.time)
             return sealed + self._on_tick(live=True)

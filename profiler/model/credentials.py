@@ -68,13 +68,13 @@ _SPANS_LINES = "PRIVATE KEY-----"  # no other secret does
 
 
 def without_tokens(text: str) -> str:
+    is_long = len(text) > _LONGEST_CACHED
     # In a long text, such as a page of metrics, only the few lines with a hint are searched.
-    if len(text) > _LONGEST_CACHED and "\n" in text and _SPANS_LINES not in text:
+    if is_long and "\n" in text and _SPANS_LINES not in text:
         return "\n".join(map(without_tokens, text.split("\n")))
     # A log repeats itself but for its numbers, so nearly every line is cleared by one look-up.
     letters = text.encode("ascii", "ignore").translate(_LOWER, _DIGITS)
-    suspected = _suspected if len(letters) < _LONGEST_CACHED else _suspected.__wrapped__
-    for secret in suspected(letters):
+    for secret in _suspected.__wrapped__(letters) if is_long else _suspected(letters):
         text = secret.sub(_removed, text)
     return text
 

@@ -4,7 +4,7 @@ Times are epoch seconds, here and in the whole model.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 from msgspec import Struct
 
@@ -105,6 +105,7 @@ class SignalState(Struct, frozen=True, tag="signal"):
     fix: str = ""
 
 
+@final
 class Tick(Struct, frozen=True):
     """A promise that every source that is up has delivered all that it saw until `time`."""
 

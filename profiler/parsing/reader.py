@@ -23,6 +23,7 @@ from profiler.parsing.records import RecordReader
 from profiler.parsing.requests import read_request
 from profiler.parsing.stacks import read_stacks
 
+_CALLS = (Waited, Responded)
 # These tell of the profiler's sources, and would be the same beside any program.
 _ABOUT_THE_SOURCES = (Following, HandedOver, SignalChanged, LinesMissing)
 
@@ -45,7 +46,7 @@ class FactReader:
             if without_tokens(seen.message) != seen.message:  # spares nearly every record a copy
                 seen = without_credentials(seen)
             facts = self._records.facts(seen)
-            if not self._server and facts and isinstance(facts[-1], Waited | Responded):
+            if not self._server and facts and isinstance(facts[-1], _CALLS):
                 self._server = facts[-1].request.server
             return facts
         fact: Fact | None = None

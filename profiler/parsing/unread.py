@@ -21,7 +21,7 @@ _IN_USE = regex(
 
 def nodes_in_use(unread: Iterable[UnreadLines]) -> list[str]:
     """This is asked in every iteration, so it makes no facts."""
-    found = (_IN_USE.findall(each.text) for each in unread)
+    found = (_IN_USE.findall(each.text) for each in unread if "Node " in each.text)
     return [printf or structured for printf, structured in chain.from_iterable(found)]
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from itertools import chain
 from operator import attrgetter
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,11 +15,8 @@ from profiler.model.figures import Figure
 from profiler.model.observations import TappedCall
 from profiler.model.timeline import Call, Request
 
-_CallFact = Waited | Responded | Deferred | Tapped
-_CALL_FACTS = (Waited, Responded, Deferred, Tapped)  # `isinstance` takes a tuple sooner
-_LOGGED, _TAPPED = attrgetter("logged"), attrgetter("tapped")
-
 _SAME_SEND = 0.25  # how far apart two signals may put the moment at which one request was sent
+_LATEST = 8  # calls to one URL, among which another signal's sighting is looked for
 _SLEEPS_FIRST = (1, 24)  # from here client-go logs a Retry-After when it has slept, not before
 _BACKGROUND = frozenset({"leases", "endpoints", "events", "pods", "pods/eviction"})
 
@@ -43,9 +41,8 @@ def is_the_loops(request: Request) -> bool:
 
 def was_rejected(call: Call) -> bool:
     """By the API server, with 429. client-go logs that it was told to retry, but not the status."""
-    if call.request.resource == "pods/eviction":
-        return False  # there, 429 is a PodDisruptionBudget
-    return call.status == 429 or (call.status is None and call.retry_after is not None)
+    rejected = call.status == 429 or (call.status is None and call.retry_after is not None)
+    return rejected and call.request.resource != "pods/eviction"  # there, it is a disruption budget
 
 
 def began(call: Call) -> float:
@@ -79,22 +76,20 @@ def gather(
     release: tuple[int, ...] | None = None,
 ) -> list[Call]:
     """In the order sent. A call is the loop's if it is of its kind and sent `during` its run."""
-    sightings: list[_Sighting] = []
     by_url: dict[str, list[_Sighting]] = defaultdict(list)
     for fact in facts:
-        if isinstance(fact, _CALL_FACTS):
-            # The log has a watch as it opens, and the tap only minutes later, as it closes.
-            if log_shows_calls and type(fact) is Tapped and fact.request.verb == "watch":
-                continue
+        # By exact type, since `isinstance` is slow to refuse a struct.
+        if type(fact) is Responded:
+            _responded(fact, by_url[fact.request.url])
+        elif type(fact) is Waited:
+            _waited(fact, by_url[fact.request.url])
+        elif type(fact) is Deferred:
             same_url = by_url[fact.request.url]
-            if isinstance(fact, Deferred):
-                attempts = list(_defer(fact, same_url[-8:], release))
-                same_url += attempts
-                sightings += attempts
-            elif new := _merge(fact, same_url[-8:]):
-                same_url.append(new)
-                sightings.append(new)
-    sightings.sort(key=attrgetter("start"))
+            same_url += list(_defer(fact, same_url[-_LATEST:], release))
+        # The log has a watch as it opens, and the tap only minutes later, as it closes.
+        elif type(fact) is Tapped and not (log_shows_calls and fact.request.verb == "watch"):
+            _tapped(fact, by_url[fact.request.url])
+    sightings = sorted(chain.from_iterable(by_url.values()), key=attrgetter("start"))
     first, last = during or (0.0, 0.0)
     return [
         Call(
@@ -111,30 +106,28 @@ def gather(
     ]
 
 
-def _merge(fact: Waited | Responded | Tapped, earlier: list[_Sighting]) -> _Sighting | None:
-    """Adds the fact to the sighting that it is about, or returns a new one."""
+def _waited(fact: Waited, same_url: list[_Sighting]) -> None:
+    time = fact.at.time
+    for seen in same_url[-_LATEST:]:
+        if seen.wait == fact.seconds and time - seen.start < _SAME_SEND:
+            return  # a wait of over a second is logged twice
+    same_url.append(_Sighting(fact.request, time, None, None, fact.seconds))
+
+
+def _responded(fact: Responded, same_url: list[_Sighting]) -> None:
     time, request = fact.at.time, fact.request
-    if isinstance(fact, Waited):
-        # A wait of over a second is logged twice.
-        for seen in earlier:
-            if seen.wait == fact.seconds and time - seen.start < _SAME_SEND:
-                return None
-        return _Sighting(request, time, wait=fact.seconds)
-    if isinstance(fact, Responded):
-        start = time - fact.seconds
-        known = _nearest(filterfalse(_LOGGED, earlier), request, start)
-        seen = known or _Sighting(request, start)
-        seen.logged = True
-        if not seen.tapped:
-            seen.request, seen.end, seen.status = request, time, fact.status
-    else:
-        call = fact.call
-        known = _nearest(filterfalse(_TAPPED, earlier), request, call.start)
-        seen = known or _Sighting(request, call.start)
-        seen.request = seen.request if seen.request.method == call.method else request
-        seen.start, seen.end, seen.status, seen.tapped = call.start, call.end, call.status, call
-        seen.wait = call.wait or seen.wait
-    return None if known else seen
+    seen = _sighting(same_url, request, time - fact.seconds, "logged")
+    seen.logged = True
+    if not seen.tapped:
+        seen.request, seen.end, seen.status = request, time, fact.status
+
+
+def _tapped(fact: Tapped, same_url: list[_Sighting]) -> None:
+    call = fact.call
+    seen = _sighting(same_url, fact.request, call.start, "tapped")
+    seen.request = seen.request if seen.request.method == call.method else fact.request
+    seen.start, seen.end, seen.status, seen.tapped = call.start, call.end, call.status, call
+    seen.wait = call.wait or seen.wait
 
 
 def _defer(
@@ -157,11 +150,19 @@ def _defer(
         yield _Sighting(fact.request, time)
 
 
-def _nearest(sightings: Iterable[_Sighting], request: Request, start: float) -> _Sighting | None:
+def _sighting(
+    same_url: list[_Sighting], request: Request, start: float, lacks: Literal["logged", "tapped"]
+) -> _Sighting:
+    """The nearest that this signal has not yet told of, or else a new one, which is added."""
     best, least = None, _SAME_SEND
-    for seen in sightings:
-        if seen.request.method in (request.method, "_OTHER") and abs(seen.start - start) < least:
-            best, least = seen, abs(seen.start - start)
+    for seen in same_url[-_LATEST:]:
+        apart = abs(seen.start - start)
+        if apart >= least or getattr(seen, lacks):
+            continue
+        if seen.request.method in (request.method, "_OTHER"):
+            best, least = seen, apart
+    if best is None:
+        same_url.append(best := _Sighting(request, start))
     return best
 
 

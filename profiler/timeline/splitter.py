@@ -29,7 +29,6 @@ from profiler.timeline.scrapes import ScrapeMatcher
 
 _SHORTEST_SLEEP = 0.9  # a quiet of this length, and then an earlier stage, is another iteration
 _START, _SCALE_UP = Stage.START, Stage.SCALE_UP  # looked up once, and not for every line
-_CALLS = (Waited, Responded, Tapped)
 _USUAL_SLEEP = 4.5  # and after one of this length, any stage is
 _START_LINE_LAG = 2.0  # after a start that was rounded down, or announced by a trigger line
 _OLDEST_STATUS = 86400.0  # a status whose iteration began longer ago is on another clock
@@ -73,7 +72,7 @@ class IterationSplitter:
             if fact.at.time < self._sealed_until:
                 return  # a backlog of lines, whose iterations were diagnosed from metrics
             self._loop_line(fact, fact.stage)
-        elif isinstance(fact, _CALLS):
+        elif type(fact) is Responded or type(fact) is Waited or type(fact) is Tapped:
             self._call(fact)
         elif type(fact) is IterationNamed:
             self._iteration_named(fact)

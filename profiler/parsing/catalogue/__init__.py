@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -56,12 +56,11 @@ for _wording in CATALOGUE:
     _OPENINGS[_wording.literals[0][:_KEY]].append(_wording)
 
 
-class _Row(NamedTuple):
-    needle: str  # its longest literal: `in` rejects a line sooner than a regex can
-    match: Callable[[str], re.Match[str] | None]
-    integers: list[int]
-    make: Callable[..., Fact]
-    stage: Stage | None
+# A row's longest literal, which `in` finds missing sooner than a regex can, its `match`, the places
+# of its integers, and its fact. A plain tuple, since Python unpacks a named one far more slowly.
+_Row = tuple[
+    str, Callable[[str], re.Match[str] | None], list[int], Callable[..., Fact], Stage | None
+]
 
 
 @lru_cache(maxsize=1024)
@@ -73,11 +72,12 @@ def _rows_for(opening: str) -> list[_Row]:
 @cache
 def _compiled(opening: str) -> list[_Row]:
     return [
-        _Row(
+        (
             max(row.literals, key=len),
             re.compile(row.pattern, re.DOTALL).match,
             row.integers,
-            *row[1:],
+            row.make,
+            row.stage,
         )
         for row in _OPENINGS[opening]
     ]

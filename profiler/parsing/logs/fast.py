@@ -89,11 +89,17 @@ def read_plain(
         else:
             entries.append(Entry(number, message.rstrip(), level, second, float(fraction)))
         if skipped:
-            lines = skipped.count("\n")
-            if skipped.count("]") > lines and skipped.count(".go:") > lines:  # the first is faster
+            raw = skipped.encode()
+            lines = _count(raw, b"\n")
+            if _count(raw, b"]") > lines and skipped.count(".go:") > lines:  # the first is faster
                 for place, line in enumerate(skipped.split("\n")[:-1], number + 1):
                     entries += other(place, line)
             elif entries:
                 entries[-1].unread = skipped
             number += lines
     return entries, number
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """Several times as fast as `count`, which looks at each byte where `replace` uses memchr."""
+    return len(text) - len(text.replace(byte, b""))
