@@ -1,23 +1,21 @@
-"""Reads and changes the autoscaler's command line as its own flag parser would take it."""
+"""Changes the autoscaler's command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
+
+from profiler.parsing.flags import flag_value, flags_in
+
+__all__ = ["TRACE_CALLS", "flag_value", "not_tracing_calls", "tracing_calls", "with_flag"]
 
 _TRACED_FILE, _TRACE_LEVEL = "round_trippers", 6
 TRACE_CALLS = f"{_TRACED_FILE}={_TRACE_LEVEL}"
 
 
-def flag_value(words: Sequence[Any], name: str) -> str | None:
-    """The value of a flag that takes one. Of several, the last counts."""
-    values = [value for _, _, value in _occurrences(words, name)]
-    return values[-1] if values else None
-
-
 def with_flag(words: Sequence[Any], name: str, value: str | None) -> list[Any]:
     """A copy in which the flag's last occurrence has this value or, for None, is gone."""
-    end = len(words)
-    start, end, _ = [(end, end, ""), *_occurrences(words, name)][-1]
+    places = [(flag.start, flag.end) for flag in flags_in(words) if flag.name == name]
+    start, end = places[-1] if places else (len(words), len(words))
     flag = [words[start], value] if end - start == 2 else [f"--{name}={value}"]
     return [*words[:start], *([] if value is None else flag), *words[end:]]
 
@@ -42,13 +40,3 @@ def not_tracing_calls(vmodule: str | None) -> str | None:
 
 def _rules(vmodule: str | None) -> list[str]:
     return [rule for rule in (vmodule or "").split(",") if rule]
-
-
-def _occurrences(words: Sequence[Any], name: str) -> Iterator[tuple[int, int, str]]:
-    for at, word in enumerate(words):
-        flag, equals, value = str(word).partition("=")
-        if flag.replace("_", "-") == f"--{name}":
-            if equals or at + 1 == len(words):
-                yield at, at + 1, value
-            else:
-                yield at, at + 2, str(words[at + 1])

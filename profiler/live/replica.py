@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import quote
 
 from profiler.deploy.containers import PROFILER, TAP
-from profiler.deploy.flags import flag_value
 from profiler.live.options import Where
 from profiler.parsing import snapshot
+from profiler.parsing.flags import flag_value, words_of
 from profiler.parsing.objects.status import DEFAULT_NAME
 from profiler.sources import watches
 from profiler.sources.watches import Collection
@@ -45,9 +45,7 @@ class Replica:
         own: dict[str, Any] = next(
             (each for each in containers if each["name"] == self.container), {}
         )
-        # Split again, for a command line that is one argument of `sh -c`.
-        words = " ".join([*own.get("command", []), *own.get("args", [])]).split()
-        self._words = [re.sub("^-v", "--v", re.sub("[\"']", "", word)) for word in words]
+        self._words = words_of([*own.get("command", []), *own.get("args", [])])
 
     @classmethod
     def named(cls, where: Where) -> "Replica":

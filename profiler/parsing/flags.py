@@ -1,5 +1,12 @@
-"""The autoscaler's flags that are known to be harmless. Any other could hold a secret."""
+"""Reads the autoscaler's command line as its own flag parser would take it."""
 
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from profiler.parsing.patterns import regex
+
+# Any flag but these could hold a secret.
 _HARMLESS = """
     v vmodule logging-format profiling cloud-provider write-status-configmap
     leader-elect leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period
@@ -29,3 +36,50 @@ _HARMLESS = """
     daemonset-eviction-for-occupied-nodes
 """
 HARMLESS_FLAGS = frozenset(_HARMLESS.split())
+
+# Each occurrence of one of these adds a value. Of any other flag, the last counts.
+_LISTS = ("nodes", "gpu-total", "startup-taint", "ignore-taint", "status-taint")
+_FLAG = regex(r"--?([a-zA-Z][\w-]*)(?:=(.*))?", re.DOTALL)
+_QUOTE = regex("[\"']")
+
+
+class Flag(NamedTuple):
+    """One occurrence of a flag, at words[start:end]."""
+
+    name: str
+    value: str | None  # None for a bare switch
+    start: int
+    end: int
+
+
+def words_of(command_line: Iterable[str]) -> list[str]:
+    """A container's command and arguments, split again in case they are a script for `sh -c`."""
+    return [_QUOTE.sub("", word) for word in " ".join(command_line).split() if word != "\\"]
+
+
+def flags_in(words: Sequence[Any]) -> Iterator[Flag]:
+    """A word may be a number, as YAML reads the 4 of `[--v, 4]`."""
+    texts = [str(word) for word in words]
+    for at, text in enumerate(texts):
+        if found := _FLAG.fullmatch(text):
+            name, value = found[1].replace("_", "-"), found[2]
+            if value is None and at + 1 < len(texts) and not _FLAG.fullmatch(texts[at + 1]):
+                yield Flag(name, texts[at + 1], at, at + 2)
+            else:
+                yield Flag(name, value, at, at + 1)
+
+
+def flag_value(words: Sequence[Any], name: str) -> str | None:
+    """The value of a flag that takes one. Of several, the last counts."""
+    values = [flag.value or "" for flag in flags_in(words) if flag.name == name]
+    return values[-1] if values else None
+
+
+def harmless_flags(words: Sequence[str]) -> dict[str, str]:
+    """The value that holds for each. Those of a list are joined with commas."""
+    flags: dict[str, str] = {}
+    for name, given, _, _ in flags_in(words):
+        if name in HARMLESS_FLAGS:
+            value = "true" if given is None else given
+            flags[name] = f"{flags[name]},{value}" if name in flags and name in _LISTS else value
+    return flags

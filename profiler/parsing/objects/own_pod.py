@@ -4,7 +4,7 @@ from profiler.model.facts.loop import Fact
 from profiler.model.facts.process import Booted, Configured, Exited, ReplicaSeen
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
-from profiler.parsing.flags import HARMLESS_FLAGS
+from profiler.parsing.flags import harmless_flags, words_of
 from profiler.parsing.objects.shapes import (
     Condition,
     Container,
@@ -15,9 +15,6 @@ from profiler.parsing.objects.shapes import (
 )
 from profiler.parsing.patterns import regex
 
-# Any other flag could hold a secret, and is dropped unread.
-_FLAGS = "|".join(sorted(HARMLESS_FLAGS))
-_FLAG = regex(rf"(?<!\S)--?({_FLAGS})(?:=[\"']?([^\s\"']*)|\s+(-?[^\s-]\S*)|(?!\S))")
 _VERSION = regex(r":v?(1\.\d+\.\d+)")
 _CORES = regex(r"(\d+(?:\.\d+)?)(m?)")
 
@@ -29,11 +26,8 @@ def container_of(pod: Pod, target: Target) -> Container | None:
 
 
 def flags_of(container: Container) -> dict[str, str]:
-    """A repeated flag's values are joined with commas."""
-    flags: dict[str, list[str]] = {}
-    for name, value, spaced in _FLAG.findall(" ".join(container.command + container.args)):
-        flags.setdefault(name, []).append(value or spaced or "true")
-    return {name: ",".join(values) for name, values in flags.items()}
+    """Any flag that could hold a secret is left out."""
+    return harmless_flags(words_of(container.command + container.args))
 
 
 def read_own_pod(event: ObjectEvent, pod: Pod, target: Target) -> list[Fact]:
