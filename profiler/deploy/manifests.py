@@ -9,10 +9,9 @@ from profiler.deploy.plan import Autoscaler, plan_for
 from profiler.deploy.shapes import Fields, mapping, mappings, with_field, with_ours, words
 from profiler.deploy.splice import YamlFile
 from profiler.model.errors import BadInput
+from profiler.parsing.objects.autoscaler import Sign, is_autoscaler, likeliest
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
-# Its program, its image or its container; but not cluster-autoscaler-operator.
-_AUTOSCALER = re.compile(r"(^|[-/])cluster-autoscaler(-(amd64|arm64|s390x))?($|[:@][^/]*$)")
 _RUNS_A_SCRIPT = re.compile(r"(^|[/ ])(ba|a|da|z)?sh (\S+ )*?-[a-z]*c[a-z]* ")
 
 
@@ -78,17 +77,10 @@ class _Injector:
         containers = mappings(pod, "containers")
         if self._container:
             return next((c for c in containers if c.get("name") == self._container), None)
-        likeliest = max(containers, key=_signs_of_autoscaler, default={})
-        return likeliest if any(_signs_of_autoscaler(likeliest)) else None
-
-
-def _signs_of_autoscaler(container: Fields) -> tuple[bool, bool, bool]:
-    """The best sign first. A name is not enough alone: helpers are often named after it."""
-    line = _command_line(container)
-    program = bool(line and _AUTOSCALER.search(line[0]))
-    image = bool(_AUTOSCALER.search(str(container.get("image"))))
-    name = bool(_AUTOSCALER.search(str(container.get("name"))))
-    return program, image, name and "--cloud-provider" in " ".join(line)
+        for container in containers:
+            _command_line(container)  # refuses one that is no list
+        # A name alone may be a helper's, and this pod is about to be changed.
+        return next(iter(likeliest(containers, Sign.FLAGS)), None)
 
 
 def _command_line(container: Fields) -> list[str]:
@@ -100,7 +92,7 @@ def _editable_command_line(container: Fields) -> list[str] | None:
     line = _command_line(container)
     if _RUNS_A_SCRIPT.search(" ".join(line)):
         return None
-    return line if any(w.startswith("--") or _AUTOSCALER.search(w) for w in line) else None
+    return line if any(w.startswith("--") or is_autoscaler(w) for w in line) else None
 
 
 def _with_flag(container: Fields, name: str, value: str | None) -> Fields:

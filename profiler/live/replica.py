@@ -8,6 +8,7 @@ from profiler.deploy.containers import PROFILER, TAP
 from profiler.live.options import Where
 from profiler.parsing import snapshot
 from profiler.parsing.flags import flag_value, words_of
+from profiler.parsing.objects.autoscaler import likeliest
 from profiler.parsing.objects.status import DEFAULT_NAME
 from profiler.sources import watches
 from profiler.sources.watches import Collection
@@ -41,7 +42,8 @@ class Replica:
             c for c in self._spec.get("containers", []) if c["name"] not in (PROFILER, TAP)
         ]
         self.container_names = [each["name"] for each in containers]
-        self.container = container or _likeliest(containers)
+        likely = likeliest(containers)
+        self.container: str = container or (likely[0]["name"] if len(likely) == 1 else "")
         own: dict[str, Any] = next(
             (each for each in containers if each["name"] == self.container), {}
         )
@@ -128,14 +130,3 @@ class Replica:
     def collections(self) -> tuple[Collection, ...]:
         """What is watched in the cluster that it scales."""
         return watches.NODES, watches.PENDING_PODS, self.status_map, watches.EVENTS
-
-
-def _likeliest(containers: list[dict[str, Any]]) -> str:
-    """Empty if that cannot be told."""
-    if len(containers) > 1:
-        containers = [
-            each
-            for each in containers
-            if "autoscaler" in " ".join([each["name"], each["image"], *each.get("command", [])[:1]])
-        ]
-    return containers[0]["name"] if len(containers) == 1 else ""

@@ -1,13 +1,17 @@
 import pytest
 
 from profiler.live.replica import Replica
+from profiler.parsing.objects.autoscaler import autoscaler_container
 
 
 def replica(*command, ip="10.0.0.7", others=(), container=None):
     own = {"name": "aws", "image": "example.test/cluster-autoscaler:v1.31.5", "command": command}
+    beside = [
+        {"name": name, "image": own["image"] if name == "second" else "nginx"} for name in others
+    ]
     pod = {
         "metadata": {"name": "ca-0", "namespace": "scaling"},
-        "spec": {"containers": [*({"name": name, "image": name} for name in others), own]},
+        "spec": {"containers": [*beside, own]},
         "status": {"podIP": ip},
     }
     return Replica(pod, container)
@@ -33,8 +37,9 @@ def test_metrics_are_where_the_flags_and_the_pod_say(command, ip, url):
     ("others", "given", "chosen"),
     [
         (["istio-proxy", "ca-profiler"], None, "aws"),
-        (["autoscaler-helper"], None, ""),
-        (["autoscaler-helper"], "aws", "aws"),
+        (["autoscaler-helper"], None, "aws"),
+        (["second"], None, ""),
+        (["second"], "aws", "aws"),
     ],
 )
 def test_the_container_is_chosen_only_when_that_is_clear(others, given, chosen):
@@ -65,3 +70,9 @@ def test_the_status_is_where_the_flags_say(flags, place):
     (status,) = (each for each in replica(*flags).collections if each.kind == "ConfigMap")
 
     assert f"{status.path} {status.fields}" == f"/api/v1/namespaces/{place}"
+
+
+def test_a_helper_that_is_named_after_the_autoscaler_is_not_taken_for_it():
+    found = replica(others=["proxy-for-cluster-autoscaler"])
+
+    assert found.container == autoscaler_container(found.pod) == "aws"

@@ -1,10 +1,13 @@
 """The autoscaler's own Pod: its flags, its CPU limit and its restarts."""
 
+from msgspec.structs import asdict
+
 from profiler.model.facts.loop import Fact
 from profiler.model.facts.process import Booted, Configured, Exited, ReplicaSeen
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent, Target
 from profiler.parsing.flags import harmless_flags, words_of
+from profiler.parsing.objects.autoscaler import likeliest
 from profiler.parsing.objects.shapes import (
     Condition,
     Container,
@@ -20,9 +23,11 @@ _CORES = regex(r"(\d+(?:\.\d+)?)(m?)")
 
 
 def container_of(pod: Pod, target: Target) -> Container | None:
-    named = [each for each in pod.spec.containers if each.name == target.container]
-    likely = [each for each in pod.spec.containers if "autoscaler" in each.name + each.image]
-    return next(iter(named + likely + pod.spec.containers), None)
+    by_name = {each.name: each for each in pod.spec.containers}
+    if target.container in by_name:
+        return by_name[target.container]
+    likely = likeliest(list(map(asdict, pod.spec.containers)))
+    return by_name[likely[0]["name"]] if likely else None
 
 
 def flags_of(container: Container) -> dict[str, str]:
