@@ -124,7 +124,7 @@ class Outputs(ExitStack):
     ) -> None:
         comparison = self._redactor.report(comparison) if self._redactor else comparison
         if as_json:
-            _write(json.encode(comparison))
+            _write(json.in_parts(comparison))
         else:
             from rich.console import Console
 
@@ -180,11 +180,11 @@ class Outputs(ExitStack):
 
 def _print(report: Report, *, as_json: bool, as_markdown: bool, verbose: bool) -> None:
     if as_json:
-        _write(json.encode(report))
+        _write(json.in_parts(report))
     elif as_markdown:
         from profiler.sinks.markdown import render
 
-        _write(render(report, verbose=verbose).encode())
+        _write([render(report, verbose=verbose).encode()])
     else:
         from rich.console import Console
 
@@ -193,8 +193,8 @@ def _print(report: Report, *, as_json: bool, as_markdown: bool, verbose: bool) -
         print_report(report, Console(), verbose=verbose)
 
 
-def _write(output: bytes) -> None:
-    sys.stdout.buffer.write(output)
+def _write(parts: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(parts)
     sys.stdout.flush()
 
 

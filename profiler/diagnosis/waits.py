@@ -1,7 +1,7 @@
 """Which workloads waited for nodes, and for how long."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import nlargest
 
 from msgspec import Struct
@@ -9,14 +9,17 @@ from msgspec.structs import replace
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.finding_state import NEW_AFTER_SECONDS
-from profiler.diagnosis.workloads.decision import owner_of
+from profiler.diagnosis.workloads.decision import ANY_POD, owner_of
 from profiler.diagnosis.workloads.recall import Recall, waiting_pods
 from profiler.diagnosis.workloads.scene import Verdict
+from profiler.model.placement import Owner
 from profiler.model.workloads import Wait, Workload
 from profiler.timeline.period import Period
 
 MOST_WAITS = 1000  # that have ended
 _SHORTEST_SECONDS = 1.0  # any pod is without a node for a moment
+
+_Key = tuple[str | None, str]  # a workload's kind, and its NS/NAME
 
 
 class WaitLog(Struct, frozen=True):
@@ -79,23 +82,36 @@ def length_of(wait: Wait) -> float:
     return wait.end - wait.start
 
 
-def _waits_in(period: Period, recall: Recall, seen: float) -> Iterable[Wait]:
-    scene, pods, verdicts = recall.scene_of(period), defaultdict(list), defaultdict(list)
-    for pod in waiting_pods(scene):
-        pods[owner_of(pod, period.cluster)[:2]].append(pod)
+def _waits_in(period: Period, recall: Recall, seen: float) -> Iterator[Wait]:
+    starts, pods, stuck = dict[_Key, float](), Counter[_Key](), defaultdict(list)
+    for owner, since, number in _waiting(period, recall):
+        key = owner.kind, owner.name
+        starts[key], pods[key] = min(starts.get(key, seen), since), pods[key] + number
     for verdict in recall.stuck:
-        verdicts[verdict.pod.owner.name].append(verdict)
-    for (kind, full_name), own in pods.items():
+        stuck[verdict.pod.owner.name].append(verdict)
+    for (kind, full_name), start in starts.items():
         namespace, _, name = full_name.rpartition("/")
         yield Wait(
             namespace=namespace,
             kind=kind,
             name=name,
-            start=min(seen, *map(scene.pending_since, own)),
+            start=start,
             end=seen,
-            most_pods=len(own),
-            causes=_causes(verdicts[full_name]),
+            most_pods=pods[kind, full_name],
+            causes=_causes(stuck[full_name]),
         )
+
+
+def _waiting(period: Period, recall: Recall) -> Iterator[tuple[Owner, float, int]]:
+    """Whose pods, since when, and how many. Only some of the pods that are watched are judged."""
+    scene = recall.scene_of(period)
+    if period.cluster.watched:
+        for pod in waiting_pods(scene):
+            yield owner_of(pod, period.cluster), scene.pending_since(pod), 1
+    else:
+        for each in recall.verdicts:
+            if each.pod.name != ANY_POD:
+                yield each.pod.owner, scene.pending_since(each.pod.name), len(each.pods)
 
 
 def _causes(answers: Iterable[Verdict | Workload]) -> tuple[str, ...]:

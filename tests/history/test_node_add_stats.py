@@ -6,8 +6,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from profiler.model import names
 from profiler.sinks import captions
+from profiler.sinks.json import encode, in_parts
 from profiler.sinks.prometheus import Metrics
-from tests.history.inputs import T, finished, idle, report_of, scale_up, stockout
+from tests.history.inputs import T, failing_hours, finished, idle, report_of, scale_up, stockout
 from tests.support.data import DATA, text_of
 from tests.support.replay import run_core
 
@@ -108,3 +109,12 @@ def test_instances_that_fail_together_share_a_record_and_are_each_counted():
     assert replayed.report.node_add_stats[0].failed == 500
     assert sum(each.value for each in counter.samples if each.name.endswith("_total")) == 500
     assert roots[-1].attributes[names.INSTANCES] == 480
+
+
+def test_a_long_report_is_written_in_small_parts():
+    report = run_core(failing_hours(T, 2, 500)).report
+
+    parts = list(in_parts(report))
+
+    assert b"".join(parts) == encode(report)
+    assert max(map(len, parts)) < len(encode(report.node_adds))
