@@ -27,8 +27,9 @@ _STARTING = (
 
 def now_of(present: Present) -> Now:
     states = ranking.by_gravity([each for each in open_problems(present) if each.is_serious])
+    roots = ranking.possible_roots(states)
     problems = tuple(
-        replace(finding_of(each), symptom_of=ranking.cause_behind(each, states)) for each in states
+        replace(finding_of(each), symptom_of=ranking.cause_behind(each, roots)) for each in states
     )
     for state, first in zip(states, problems, strict=True):
         if _still_shows(state, present.silence):

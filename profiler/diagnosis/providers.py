@@ -1,6 +1,7 @@
 """What differs by cloud provider: where a maximum is set, and how a template is declared."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 from profiler.timeline.cluster import ClusterView
@@ -114,11 +115,13 @@ def provider_of(process: ProcessView, cluster: ClusterView, *texts: str) -> Prov
     flag = process.provider or process.flags.get("cloud-provider")
     if flag:
         return next((each for each in get_args(Provider) if each == flag), "")
-    for text in (*texts, *(node.aliases for node in cluster.sample_nodes[:1])):
-        for provider, sign in _SIGNS.items():
-            if sign.search(text):
-                return provider
-    return ""
+    texts += tuple(node.aliases for node in cluster.sample_nodes[:1])
+    return next(filter(None, map(_provider_in, texts)), "")
+
+
+@lru_cache(maxsize=256)  # each workload asks about the same groups
+def _provider_in(text: str) -> Provider:
+    return next((provider for provider, sign in _SIGNS.items() if sign.search(text)), "")
 
 
 def declaration(

@@ -33,7 +33,8 @@ class _Band(IntEnum):
 def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
     """By band. Within one, problems go by tier and then length, and the normal by their order."""
     problems = [each for each in states if each.is_serious and not each.cause.often_meant]
-    symptoms = [each for each in problems if _is_symptom(each, problems)]
+    possible = possible_roots(problems)
+    symptoms = [each for each in problems if _is_symptom(each, possible)]
     absorbed = set(map(id, symptoms))
     roots = [each for each in problems if id(each) not in absorbed] or problems
     seconds = {
@@ -69,11 +70,12 @@ def by_importance(states: Sequence[FindingState]) -> list[FindingState]:
 
 def by_gravity(problems: Sequence[FindingState]) -> list[FindingState]:
     """Causes before their symptoms, then by tier, and within one the latest seen."""
+    roots = possible_roots(problems)
     return sorted(
         problems,
         key=lambda each: (
             each.cause.often_meant,
-            _is_symptom(each, problems),
+            _is_symptom(each, roots),
             each.cause.tier,
             -each.end,
             _PLACE[each.cause.id],
@@ -91,7 +93,14 @@ def with_lasting_effects(states: Iterable[FindingState]) -> list[FindingState]:
         end, is_open = max(each.end for each in own), any(each.is_open for each in own)
         return replace(root, end=end, is_open=is_open)
 
-    return [lasting(each) if each.is_serious and _groups(each) else each for each in states]
+    roots = set(map(id, possible_roots(in_groups)))
+    return [lasting(each) if id(each) in roots else each for each in states]
+
+
+def possible_roots(states: Sequence[FindingState]) -> list[FindingState]:
+    """Those of which another could be a symptom. Of hundreds of like problems, none is."""
+    causes = {each.cause.id for each in states}
+    return [each for each in states if not causes.isdisjoint(each.cause.explains)]
 
 
 def cause_behind(state: FindingState, among: Sequence[FindingState]) -> str | None:

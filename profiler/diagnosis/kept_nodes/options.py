@@ -46,8 +46,10 @@ class Options(NamedTuple):
         return default if text is None else text.lower() not in ("false", "f", "0")
 
     def threshold(self, resource: str) -> float:
+        if not (text := self.process.flags.get(threshold_flag(resource))):
+            return _THRESHOLD
         with suppress(ValueError):
-            share = float(self.process.flags.get(threshold_flag(resource), ""))
+            share = float(text)
             return share if math.isfinite(share) else _THRESHOLD
         return _THRESHOLD
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from profiler.model.placement import Demand, Offer, Requirement, Taint, Toleration
@@ -39,18 +40,17 @@ def misfits(
     demand: Demand, offer: Offer, startup_taints: Collection[str] = (), hostname: str = _NEW_NODE
 ) -> list[Misfit]:
     """None if it fits, as far as selector, required affinity, tolerations and requests go."""
-    labels, allocatable = (
-        dict(offer.labels) | {"kubernetes.io/hostname": hostname},
-        dict(offer.allocatable),
-    )
+    allocatable = dict(offer.allocatable)
     found = [
         Misfit("resource", name, wanted=wanted, offered=allocatable.get(name, 0))
         for name, wanted in demand.requests
         if wanted > allocatable.get(name, 0)
     ]
-    found += _unmet(demand.selector, labels)
-    if terms := [_unmet_term(term, labels) for term in demand.affinity]:
-        found += sorted(terms, key=len)[0]
+    if demand.selector or demand.affinity:
+        labels = dict(offer.labels) | {"kubernetes.io/hostname": hostname}
+        found += _unmet(demand.selector, labels)
+        if terms := [_unmet_term(term, labels) for term in demand.affinity]:
+            found += sorted(terms, key=len)[0]
     found += [
         Misfit("taint", taint.key, taint.value)
         for taint in offer.taints
@@ -81,7 +81,8 @@ def is_passing(taint: str, startup_taints: Collection[str]) -> bool:
     return taint.startswith(_PASSING_TAINTS) or taint in startup_taints
 
 
-def misfits_in_words(reason: str, demand: Demand | None) -> list[Misfit]:
+@lru_cache(maxsize=256)  # most groups refuse a pod in the same words
+def misfits_in_words(reason: str, demand: Demand | None) -> tuple[Misfit, ...]:
     """Those that the scheduler's words name. The pod's spec fills in what they leave out."""
     requests = dict(demand.requests) if demand else {}
     found = [
@@ -94,7 +95,7 @@ def misfits_in_words(reason: str, demand: Demand | None) -> list[Misfit]:
     if "taint" in reason:
         named = [Misfit("taint", key, value) for key, value in _TAINT.findall(reason)]
         found += named or [Misfit("taint", "")]
-    return found
+    return tuple(found)
 
 
 def _unmet_term(term: tuple[Requirement, ...], labels: Mapping[str, str]) -> list[Misfit]:

@@ -30,17 +30,21 @@ class GroupNodes:
 
     def __init__(self, nodes: Iterable[NodeSeen]) -> None:
         self._by_name: dict[str, list[NodeSeen]] = {}
+        self._by_group: dict[str, list[NodeSeen]] = {"": []}
         for node in nodes:
             for name in set(_group_names(node)):
                 self._by_name.setdefault(name, []).append(node)
 
     def of(self, group: str) -> list[NodeSeen]:
-        return next(filter(None, map(self._by_name.get, names_of(group))), []) if group else []
+        if group not in self._by_group:
+            self._by_group[group] = next(filter(None, map(self._by_name.get, names_of(group))), [])
+        return self._by_group[group]
 
 
 def groups_by_node(nodes: Iterable[NodeSeen], groups: Iterable[str]) -> dict[str, str]:
     """For the nodes whose group is among these, as far as their names tell."""
-    by_group = GroupNodes(nodes)
+    groups = list(groups)
+    by_group = GroupNodes(nodes if groups else ())
     return {node.name: group for group in groups for node in by_group.of(group)}
 
 

@@ -59,6 +59,7 @@ class Answers:
         self._present, self._memory = present, present.diagnosis.memory
         self._scene = self._memory.pods.scene(present.time, present.cluster, present.process)
         self._open = by_gravity([each for each in open_problems(present) if each.is_serious])
+        self._deeper: dict[str, list[FindingState]] = {}
         by_owner: dict[tuple[str | None, str], Waiter] = {}
         for pod in waiting_pods(self._scene):
             owner = owner_of(pod, present.cluster)
@@ -89,8 +90,21 @@ class Answers:
             evidence=fit_to_show(problem.evidence),
             trace_id=scene.decision.trace_id,
         )
-        behind = next((each for each in self._open if self._is_behind(each, verdict)), None)
+        deeper = self._deeper_than(verdict.cause)
+        behind = next((each for each in deeper if self._is_behind(each, verdict)), None)
         return _because_of(behind, workload, verdict) if behind else workload
+
+    def _deeper_than(self, cause: str) -> list[FindingState]:
+        """The open problems that could be behind it. Most are only other workloads' own."""
+        if cause not in self._deeper:
+            self._deeper[cause] = [
+                each
+                for each in self._open
+                if cause in each.cause.explains
+                or each.cause.tier <= Tier.ENDS_EARLY
+                or each.cause.id in _FOR_ALL_PODS
+            ]
+        return self._deeper[cause]
 
     def _is_behind(self, state: FindingState, verdict: Verdict) -> bool:
         """Whether an open problem is the deeper reason why these pods wait."""

@@ -1,6 +1,7 @@
 """Says exactly what keeps a pod off a group's nodes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from profiler.diagnosis.pending_pods import groups_in_words
 from profiler.diagnosis.words import quoted
@@ -13,7 +14,7 @@ _BYTE_UNITS = (("Ti", 1024**4), ("Gi", 1024**3), ("Mi", 1024**2), ("Ki", 1024))
 _MOST_REASONS = 2  # in a summary; `groups` has them all
 
 
-def misfits_of(group: GroupVerdict, demand: Demand | None) -> Sequence[Misfit]:
+def misfits_of(group: GroupVerdict, demand: Demand | None) -> tuple[Misfit, ...]:
     """Ours are exact. The scheduler's words name only the first kind that fails."""
     return group.fit.misfits or misfits_in_words(group.fit.said, demand)
 
@@ -38,14 +39,23 @@ def why_none_fits(unfit: Sequence[GroupVerdict], demand: Demand | None) -> str:
 
 def nearness(group: GroupVerdict, demand: Demand | None) -> tuple[bool, bool, int]:
     """A group whose labels and taints suit the pod is the one that it was meant for."""
-    kinds = [each.kind for each in misfits_of(group, demand)]
+    return _nearness(misfits_of(group, demand))
+
+
+@lru_cache(maxsize=256)
+def _nearness(misfits: tuple[Misfit, ...]) -> tuple[bool, bool, int]:
+    kinds = [each.kind for each in misfits]
     return "taint" in kinds, "label" in kinds, len(kinds)
 
 
 def why_unfit(group: GroupVerdict, demand: Demand | None) -> str:
-    said = quoted(group.fit.said, 200) if group.fit.said else ""
-    named = [each for each in misfits_of(group, demand) if each.wanted or each.text or each.value]
-    return ": ".join(filter(None, [said, in_words(named)]))
+    return _why_unfit(group.fit.said, misfits_of(group, demand))
+
+
+@lru_cache(maxsize=256)
+def _why_unfit(said: str, misfits: tuple[Misfit, ...]) -> str:
+    named = [each for each in misfits if each.wanted or each.text or each.value]
+    return ": ".join(filter(None, [said and quoted(said, 200), in_words(named)]))
 
 
 def in_words(misfits: Sequence[Misfit]) -> str:

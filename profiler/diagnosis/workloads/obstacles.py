@@ -160,11 +160,10 @@ def _fit_by_nodes(group: str, demand: Demand, scene: Scene) -> Fit:
 
 def check_nodes(demand: Demand, nodes: list[NodeSeen], scene: Scene) -> Fit:
     """The autoscaler takes any one as the template, so only nodes that agree settle it."""
-    startup_taints = scene.process.startup_taints
-    checks = [(fit.misfits(demand, n.offer, startup_taints), n) for n in nodes if n.offer]
+    checks = [(fit.misfits(demand, n.offer, scene.startup_taints), n) for n in nodes if n.offer]
     if not checks:
         return Fit()
-    misfits, node = min(checks, key=lambda c: (len(c[0]), -sum(each.offered or 0 for each in c[0])))
+    misfits, node = min(checks, key=_distance) if len(checks) > 1 else checks[0]
     if misfits or node.offer is None:
         settled = scene.time - (node.ready_since or 0.0) > _SETTLING_SECONDS
         fixed = any(each.key in ("cpu", "memory") for each in misfits)
@@ -172,6 +171,11 @@ def check_nodes(demand: Demand, nodes: list[NodeSeen], scene: Scene) -> Fit:
     doubts = fit.doubts(demand, node.offer)
     doubts += ["which of its unlike nodes is the template"] * any(found for found, _ in checks)
     return Fit(True, not doubts, node, doubts=tuple(doubts))
+
+
+def _distance(check: tuple[list[fit.Misfit], NodeSeen]) -> tuple[int, int]:
+    misfits, _ = check
+    return len(misfits), -sum(each.offered or 0 for each in misfits)
 
 
 def _is_empty(group: str, scene: Scene) -> bool | None:

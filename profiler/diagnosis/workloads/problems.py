@@ -30,11 +30,9 @@ class HeldBack(NamedTuple):
 
 
 def held_back(memory: Memory, obstacle: scaling.Obstacle) -> list[HeldBack]:
-    if not memory.pods.verdicts:
-        return []
     found: dict[str, HeldBack] = {}
-    for verdict in memory.pods.stuck:
-        for group in () if verdict.mismatch else verdict.blocked:
+    for verdict in memory.pods.held:
+        for group in verdict.blocked:
             if group.skipped and group.skipped.obstacle == obstacle:
                 own = found.setdefault(group.group, HeldBack(group.skipped, [])).verdicts
                 own.insert(0 if group.fit.takes else len(own), verdict)
@@ -95,8 +93,7 @@ def _no_node(
 
 def named_pods(pods: Sequence[str], period: Period, memory: Memory) -> str:
     """Where they are all that wait, the count includes those that no line names."""
-    everyone = sum(len(verdict.pods) for verdict in memory.pods.verdicts)
-    if not pods or (len(pods) == everyone and scaling.MorePending in period.facts):
+    if not pods or (scaling.MorePending in period.facts and len(pods) == memory.pods.judged):
         return pods_in_words(period)
     if len(pods) == 1:
         return f"pod {pods[0]}"

@@ -1,6 +1,7 @@
 """Carries from one iteration to the next what is known of the pods that wait."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ class Asked(NamedTuple):
     times: int = 1
 
 
-class Recall(Struct, frozen=True):
+class Recall(Struct, frozen=True, dict=True):
     """What one process has shown of the pods that wait."""
 
     decision: Decision = Decision()  # of the latest iteration that came so far
@@ -61,9 +62,19 @@ class Recall(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()  # of the latest period, if it could judge
     asked: Mapping[str, Asked] = {}  # by group
 
-    @property
+    @cached_property
     def stuck(self) -> list[Verdict]:
         return [each for each in self.verdicts if each.stuck]
+
+    @cached_property
+    def held(self) -> list[Verdict]:
+        """Those of the stuck that a group which cannot grow would help, or might."""
+        return [each for each in self.stuck if not each.mismatch and each.blocked]
+
+    @cached_property
+    def judged(self) -> int:
+        """The pods that the verdicts are about."""
+        return sum(len(each.pods) for each in self.verdicts)
 
     def scene_of(self, period: Period) -> Scene:
         return self.scene(period.end, period.cluster, period.process)

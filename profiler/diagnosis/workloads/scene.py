@@ -138,6 +138,10 @@ class Scene:
         return GroupNodes(self.cluster.sample_nodes)
 
     @cached_property
+    def startup_taints(self) -> tuple[str, ...]:
+        return self.process.startup_taints
+
+    @cached_property
     def statuses(self) -> dict[str, GroupStatus]:
         return {group.name: group for group in self.cluster.groups}
 
