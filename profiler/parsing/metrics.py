@@ -31,7 +31,9 @@ _LABEL = {
     "process_cpu_seconds_total": "",
     "process_start_time_seconds": "",
 }
-_SAMPLE = regex(rf"\n(({'|'.join(_LABEL)})(\{{.*\}})? ([-+\d.eE]+))")
+# Most lines are this histogram's buckets, and they share a long start with the names above.
+_NO_BUCKET = "(?!cluster_autoscaler_function_duration_seconds_bucket)"
+_SAMPLE = regex(rf"\n{_NO_BUCKET}(({'|'.join(_LABEL)})(\{{.*\}})? ([-+\d.eE]+))")
 _VALUE_OF = {label: regex(rf'[{{,]{label}="([^"]*)"') for label in _LABEL.values() if label}
 
 _Series = dict[str, dict[str, float]]

@@ -69,7 +69,8 @@ class LogStream:
     def write(self, lines: list[str]) -> None:
         unparsed_before = self._parser.unparsed_lines
         try:
-            self._emit(self._parser.feed(lightened(lines) if self._writer else lines))
+            own = lightened(lines) if self._writer else lines
+            self._emit(self._parser.feed(own, unwrapped=bool(self._writer)))
         except Exception as error:  # Reading them again would only fail again.
             self._feed.consumer.fault("parsing the log", error)
             self._emit(self._parser.feed([CUT]))

@@ -50,7 +50,7 @@ async def read_recent(
         async for chunk in chunks_of(body.read, None):
             whole = splitter.split(chunk)
             count += len(whole)
-            records += parser.feed(lightened(whole))
+            records += parser.feed(lightened(whole), unwrapped=True)
     records += [*parser.feed(splitter.rest()), *parser.flush()]
     return RecentLog(records, Input(count, parser.unparsed_lines, parser.form))
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from profiler.model.observations import Level
 from profiler.parsing.catalogue import CHATTER
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.klog import SECOND
@@ -26,6 +27,7 @@ _IN_TEXT = regex(rf"I({SECOND}\.\d)[^\]]{{8,80}}+\] (?:{CHATTER})", re.ASCII)
 _IN_JSON = regex(
     rf'"ts":(\d{{11}}|\d{{10}}\.\d)[^,]*+,"caller":"[^"]*+","msg":"?(?:{CHATTER})', re.ASCII
 )
+_BARE = regex(rf"([IWEF])({SECOND})(\.\d{{6}}) ++\d++ [^ \n]++(?<=\]) (.*+)", re.ASCII)
 _START = regex(rf"^[IWEF]{SECOND}", re.MULTILINE)
 
 
@@ -63,6 +65,14 @@ def _with_unread(entries: list[Entry], unread: list[str]) -> list[Entry]:
     entries[-1].unread = "\n".join(unread) + "\n"
     unread.clear()
     return entries
+
+
+def read_bare(number: int, line: str) -> Entry | None:
+    """None unless it is one line of klog, and nothing else."""
+    found = _BARE.fullmatch(line)
+    if not found or ".go:" in found[4] or "\x1b" in line:
+        return None
+    return Entry(number, found[4].rstrip(), cast(Level, found[1]), found[2], float(found[3]))
 
 
 def is_plain(block: str) -> bool:
