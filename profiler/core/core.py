@@ -9,13 +9,13 @@ from profiler.core.finding_traces import FindingTraces
 from profiler.core.outages import Outages
 from profiler.core.records import Records
 from profiler.core.reorder import ReorderBuffer
+from profiler.core.snapshot import Snapshot
 from profiler.diagnosis import waits
 from profiler.diagnosis.diagnoser import Diagnosis, diagnose
 from profiler.diagnosis.history import History, Present
 from profiler.diagnosis.now import now_of
-from profiler.diagnosis.report import build_report, build_status
 from profiler.diagnosis.totals import PeriodRecord, record_of
-from profiler.diagnosis.unread import report_with_doubt, status_with_doubt, with_doubt
+from profiler.diagnosis.unread import with_doubt
 from profiler.model import observations as seen_as
 from profiler.model.credentials import without_credentials
 from profiler.model.figures import Evidence
@@ -42,7 +42,14 @@ _TICK_SECONDS = 1.0  # of a saved input's own time, which has no ticks
 _SOONEST, _LATEST, _LOOKS_PER_SILENCE = 2.0, 30.0, 20
 _MOST_REPLICAS = 1000  # whose traces can still be asked for
 
-_Standing = tuple[Diagnosis, Period, list[PeriodRecord]]
+
+class _Standing(NamedTuple):
+    """The open periods, diagnosed as they now stand."""
+
+    diagnosis: Diagnosis
+    period: Period  # the last of them
+    records: list[PeriodRecord]
+    iterations: list[DiagnosedIteration]
 
 
 class _Replica(NamedTuple):
@@ -81,8 +88,8 @@ class Core:
         self._standing: _Standing | None = None  # for all who ask before the next observation
 
     def feed(self, item: Observation | Tick) -> list[Sealed]:
-        self._standing = None
         if type(item) is Tick:
+            self._standing = None
             sealed = self._release(item.time)
             self._now = self._released = max(self._now, item.time)
             return sealed + self._on_tick(live=True)
@@ -111,14 +118,14 @@ class Core:
         """The latest iteration is known to be still running."""
         return self._timeline.is_working()
 
+    @property
+    def about_to_seal(self) -> bool:
+        """What is said now of the latest iteration would be replaced in a second or two."""
+        return self._timeline.is_about_to_seal(self._now)
+
     def unsealed(self) -> list[DiagnosedIteration | NodeAdd]:
         """The iterations and node adds that have yet to be given out, as they now stand."""
-        diagnosis = self._diagnosis
-        found = list[DiagnosedIteration | NodeAdd](self._timeline.open_node_adds(self._now))
-        for period in self._timeline.open_periods(self._now or self._started):
-            diagnosis, iteration = diagnose(diagnosis, period)
-            found += [iteration] if iteration else []
-        return found
+        return [*self._timeline.open_node_adds(self._now), *self._as_it_stands().iterations]
 
     def trace(self, sealed: Sealed) -> Trace | None:
         """Under the name of the replica that ran then, however much later it is asked for."""
@@ -128,18 +135,20 @@ class Core:
         return trace_of(sealed, target, version)
 
     def now(self) -> Now:
-        diagnosis, period, _ = self._standing = self._standing or self._with_open_periods()
+        diagnosis, period, *_ = self._as_it_stands()
         return with_doubt(now_of(self._present(diagnosis, period)), self._reader.unread)
 
     def status(self, listed: Status | None = None) -> Status:
-        status = build_status(self.history(), listed)
-        return status_with_doubt(status, self._reader.unread)
+        return self.snapshot().status(listed)
 
     def report(self, read: Input = Input()) -> Report:
-        return report_with_doubt(build_report(self.history(), read), self._reader.unread)
+        return self.snapshot().report(read)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.history(), self._reader.unread)
 
     def history(self) -> History:
-        diagnosis, period, records = self._standing = self._standing or self._with_open_periods()
+        diagnosis, period, records, _ = self._as_it_stands()
         return History(
             present=self._present(diagnosis, period),
             records=(*self._records.kept, *records),
@@ -159,6 +168,7 @@ class Core:
 
     def _take(self, seen: Observation) -> list[Sealed]:
         sealed: list[Sealed] = []
+        self._standing = None
         if seen.time > self._now:
             self._now = seen.time
         if signal := _SIGNALS.get(type(seen)):
@@ -184,7 +194,7 @@ class Core:
         if now >= self._next_look and self._timeline.is_silent(now):
             pause = (now - self._last_sealed) / _LOOKS_PER_SILENCE
             self._next_look = now + min(max(_SOONEST, pause), _LATEST)
-            diagnosis, period, _ = self._with_open_periods()
+            diagnosis, period, *_ = self._with_open_periods()
             self._note_replica(period)
             sealed += self._finding_traces.due(self._present(diagnosis, period))
         return sealed
@@ -207,16 +217,21 @@ class Core:
                 sealed += self._finding_traces.due(self._present(self._diagnosis, item))
         return sealed
 
+    def _as_it_stands(self) -> _Standing:
+        self._standing = self._standing or self._with_open_periods()
+        return self._standing
+
     def _with_open_periods(self) -> _Standing:
-        """Diagnoses them as they now stand, and keeps nothing. The period is the last of them."""
-        diagnosis, records = self._diagnosis, list[PeriodRecord]()
+        """Diagnoses them, and keeps nothing."""
+        diagnosis, records, iterations = self._diagnosis, [], []
         if self._last_period:
-            return diagnosis, self._last_period, records
+            return _Standing(diagnosis, self._last_period, [], [])
         periods = self._timeline.open_periods(self._now or self._started)
         for period in periods:
             diagnosis, iteration = diagnose(diagnosis, period)
             records.append(record_of(period, iteration, None))
-        return diagnosis, periods[-1], records
+            iterations += [iteration] if iteration else []
+        return _Standing(diagnosis, periods[-1], records, iterations)
 
     def _present(self, diagnosis: Diagnosis, period: Period) -> Present:
         return Present(

@@ -4,7 +4,6 @@ Nothing that goes wrong in here reaches a source: it is logged and counted, and 
 """
 
 import logging
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,14 +11,17 @@ from functools import partial
 from msgspec.structs import replace
 
 from profiler.core import Core
+from profiler.core.snapshot import Snapshot
 from profiler.diagnosis.past import with_past
 from profiler.live.options import RunOutputs
+from profiler.live.pace import Pace
 from profiler.live.remembering import Historian
 from profiler.live.run_logger import RunLogger
 from profiler.live.storing import Archive, Watermark
+from profiler.live.tasks import aside
 from profiler.model.errors import Failure
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
-from profiler.model.report import Input, Report, Sealed, Status
+from profiler.model.report import Input, Now, Report, Sealed, Status
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
@@ -32,10 +34,7 @@ from profiler.sources.feed import Lines
 
 KEEP_ITERATIONS = 10_000
 _SETTINGS = Settings(ordered=False, keep_iterations=KEEP_ITERATIONS)
-_LOOK_SECONDS = 1.0
-# Of a core at most, since an iteration of many thousand calls or pods takes long to read.
-_LOOK_SHARE = 0.01
-
+_GRACE_SECONDS = 10  # for a loop so quick that one iteration or another is always about to seal
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,11 @@ log = logging.getLogger(__name__)
 class Pipeline:
     def __init__(self, outputs: RunOutputs, started: float) -> None:
         self.core = Core(_SETTINGS, started=started)
-        self._next_look = self._listed_until = 0.0
+        # An iteration of many thousand calls or pods takes long to read, and so do its answers.
+        self._looking = Pace(0.001, least=1, most=10)
+        self._gauging = Pace(0.002, most=2)
+        self._listing = Pace(0.0025, most=30)
+        self._cause = ""
         self._listed: Status | None = None
         self.metrics = Metrics()
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
@@ -61,7 +64,7 @@ class Pipeline:
             self._archive.add, sent=lambda _: None, dropped=partial(self.drop, "stored-traces")
         )
         self._watermark = Watermark(started, self._archive)
-        self._historian = self._archive and Historian(self._archive)
+        self._historian = self._archive and Historian(self._archive, self.fault)
 
     def take(self, item: Observation | Tick) -> None:
         if isinstance(item, Target | SignalState):
@@ -77,7 +80,7 @@ class Pipeline:
             self.fault("diagnosing", error)
         else:
             self._publish(sealed)
-        if isinstance(item, Tick) and time.monotonic() >= self._next_look:
+        if isinstance(item, Tick) and self._is_worth(self._looking):
             self._look()
 
     def take_lines(self, read: Lines) -> None:
@@ -114,24 +117,34 @@ class Pipeline:
     def is_overdue(self) -> bool:
         return self.core.overdue
 
-    def status(self) -> Status:
+    def status(self, *, relist: bool = True) -> Status:
         """In a large cluster, listing its workloads and nodes is too dear to do for each caller."""
-        began = time.monotonic()
-        if began < self._listed_until:
-            status = self.core.status(self._listed)
+        if not self._listed or (relist and self._listing.is_due()):
+            status = self._list(self.core.snapshot())
         else:
-            status = self._listed = self.core.status()
-            self._listed_until = began + (time.monotonic() - began) / _LOOK_SHARE
+            status = self.core.status(self._listed)
         if status.now:
-            self._logger.now(status.now)
+            self._tell(status.now)
         return status
 
     def report(self) -> Report:
-        report = self.core.report(self._input)
-        if self._historian:
-            report = with_past(report, self._historian.past)
-        self._logger.now(report.now)
-        return report
+        return self.reporter()()
+
+    def reporter(self) -> Callable[[], Report]:
+        """What makes the report of this moment, in any thread. No later scrape is older."""
+        self._tell(self.core.now())
+        self._gauging.expire()
+        make, historian = partial(self.core.snapshot().report, self._input), self._historian
+        return (lambda: with_past(make(), historian.past)) if historian else make
+
+    async def keep_gauges_fresh(self) -> None:
+        """As `refresh_gauges`, for a scrape: only as often as is cheap, unless there is news."""
+        if self._is_worth(self._gauging):
+            with self.guard("reading the status"):
+                if self._listing.is_due():
+                    await aside(partial(self._list, self.core.snapshot()))
+                with self._gauging.turn():
+                    self.metrics.update(self.status(relist=False))
 
     def refresh_gauges(self) -> None:
         with self.guard("reading the status"):
@@ -153,13 +166,26 @@ class Pipeline:
             with suppress(Failure):
                 self._archive.close()
 
+    def _is_worth(self, job: Pace) -> bool:
+        """An iteration is not judged halfway if it will be judged whole in a moment."""
+        return job.is_due() and (not self.core.about_to_seal or job.is_due(_GRACE_SECONDS))
+
+    def _list(self, snapshot: Snapshot) -> Status:
+        if not self._listed or self._listing.is_due():  # else another scrape has just done it
+            with self._listing.turn():
+                self._listed = snapshot.status()
+        return self._listed
+
+    def _tell(self, now: Now) -> None:
+        self._logger.now(now)
+        if now.cause != self._cause:
+            self._cause = now.cause
+            self._gauging.expire()
+
     def _look(self) -> None:
         """Keeps the log up with now when nobody asks. Whoever does ask updates the log too."""
-        began = time.monotonic()
-        with self.guard("diagnosing"):
-            self._logger.now(self.core.now())
-        ended = time.monotonic()
-        self._next_look = ended + max(_LOOK_SECONDS, (ended - began) / _LOOK_SHARE)
+        with self._looking.turn(), self.guard("diagnosing"):
+            self._tell(self.core.now())
         if self._historian:
             with self.guard("storing the history"):
                 self._historian.keep_up(self.core)
@@ -175,6 +201,7 @@ class Pipeline:
     def _publish(self, batch: Sequence[Sealed]) -> None:
         for sealed in batch:
             is_new, trace = False, None
+            self._gauging.expire()
             with self.guard("counting"):
                 if is_new := self._watermark.is_new(sealed):
                     self.metrics.observe(sealed)

@@ -1,20 +1,18 @@
 """Keeps what `run` finds in the store, and starts it with what earlier runs found."""
 
+from collections.abc import Callable
 import logging
 import threading
 import time
 
 from profiler.core import Core
+from profiler.core.snapshot import Snapshot
 from profiler.diagnosis.past import Past
+from profiler.live.pace import Pace
 from profiler.live.storing import Archive
 from profiler.model.errors import Failure
-from profiler.model.report import Report
 from profiler.search.history import read_past
 from profiler.sinks.history import HistoryWriter, stored_until
-
-_SECONDS = 60.0  # between two reports. What a kill loses of the history, the traces still tell
-_LONGEST_SECONDS = 300.0
-_SHARE = 0.001  # of a core, which lengthens that time in a large cluster
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +20,14 @@ log = logging.getLogger(__name__)
 class Historian:
     """Writes in a thread of its own, and skips a turn while the last write lasts."""
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, fault: Callable[[str, Exception], None]) -> None:
         self.past = Past()
-        self._archive = archive
+        self._archive, self._fault = archive, fault
         self._since: float | None = None
         self._writer: HistoryWriter | None = None
         self._writing: threading.Thread | None = None
-        self._next, self._trouble = 0.0, ""
+        # What a kill loses of the history between two reports, the traces still tell.
+        self._pace, self._trouble = Pace(0.001, least=60, most=300), ""
         try:
             store = archive.open()
         except Failure:  # The watermark has said why.
@@ -39,11 +38,8 @@ class Historian:
             log.warning("%s; the report starts with no past", failure)
 
     def keep_up(self, core: Core) -> None:
-        began = time.monotonic()
-        if began >= self._next and core.understood and not self._is_writing():
+        if self._pace.is_due() and core.understood and not self._is_writing():
             self._start_writing(core)
-            pause = (time.monotonic() - began) / _SHARE
-            self._next = began + min(max(_SECONDS, pause), _LONGEST_SECONDS)
 
     def close(self, core: Core, deadline: float) -> None:
         """Writes the last report, and waits until that monotonic time."""
@@ -58,18 +54,22 @@ class Historian:
         return bool(self._writing and self._writing.is_alive())
 
     def _start_writing(self, core: Core) -> None:
-        what = core.report(), core.began
+        what = core.snapshot(), core.began
         # A daemon, so that a disk that hangs cannot hold up our exit.
         self._writing = threading.Thread(target=self._write, args=what, daemon=True)
         self._writing.start()
 
-    def _write(self, report: Report, began: float | None) -> None:
+    def _write(self, snapshot: Snapshot, began: float | None) -> None:
         trouble = ""
         try:
+            with self._pace.turn():
+                report = snapshot.report()
             self._writer = self._writer or HistoryWriter(self._archive.open(), self._since)
             self._writer.write(report, began)
         except Failure as failure:
             trouble = f"{failure}; the findings are kept for the next try"
+        except Exception as error:
+            self._fault("storing the history", error)
         if trouble and trouble != self._trouble:
             log.warning("%s", trouble)
         self._trouble = trouble

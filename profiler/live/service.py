@@ -47,7 +47,8 @@ async def serve(where: Where, outputs: RunOutputs, tap_socket: Path | None, star
             if outputs.grafana_url:
                 from profiler.live.grafana import keep_grafana_posted
 
-                post = partial(keep_grafana_posted, outputs.grafana_url, pipeline.status)
+                status = partial(pipeline.status, relist=False)
+                post = partial(keep_grafana_posted, outputs.grafana_url, status)
                 tasks.keep("posting to Grafana", post)
             await stop.wait()
             deadline = time.monotonic() + _FLUSH_SECONDS

@@ -1,11 +1,21 @@
-"""Keeps the sources running, whatever they raise."""
+"""Keeps the sources running, whatever they raise, and long work out of their way."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from profiler.sources.retries import Backoff
 
+T = TypeVar("T")
 Work = Callable[[], Awaitable[None]]
+
+_ASIDE = ThreadPoolExecutor(1)  # one report at a time, since each takes megabytes
+
+
+async def aside(work: Callable[[], T]) -> T:
+    """Runs it in a thread, so that /healthz answers meanwhile. It may read only what is frozen."""
+    return await asyncio.get_running_loop().run_in_executor(_ASIDE, work)
 
 
 class Tasks:

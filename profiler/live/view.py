@@ -2,11 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from profiler.live.options import Where
+from profiler.live.pace import Pace
 from profiler.live.pipeline import Pipeline
+from profiler.live.tasks import aside
 from profiler.model.report import DiagnosedIteration
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
@@ -14,9 +17,6 @@ from profiler.sinks.html import Live, Page
 from profiler.sinks.html.waterfalls import as_text, pack
 from profiler.sinks.store import Store
 
-_LEAST_SECONDS = 1.0  # for which one rendering serves every reader
-_MOST_SECONDS = 10.0
-_SHARE = 0.02  # of a core, which lengthens that time as the report grows
 _ENOUGH = 2  # traces, to tell that the first digits of an id are too few
 
 
@@ -24,25 +24,26 @@ class _Rendering(NamedTuple):
     page: Page
     unsealed: dict[str, DiagnosedIteration | NodeAdd]
     made: float
-    stale: float
 
 
 class View:
     def __init__(self, pipeline: Pipeline, where: Where, store: Path | None) -> None:
         self._pipeline, self._store, self._source = pipeline, store, _log_source(where)
         self._rendering: _Rendering | None = None
+        self._pace = Pace(0.02, least=1, most=10)  # one rendering serves every reader meanwhile
+        self._refreshing = asyncio.Lock()
 
-    def page(self) -> str:
-        return self._current().page.whole()
+    async def page(self) -> str:
+        return await aside((await self._current()).page.whole)
 
-    def update(self, after: float) -> dict[str, Any]:
-        rendering = self._current()
+    async def update(self, after: float) -> dict[str, Any]:
+        rendering = await self._current()
         return rendering.page.update(after) | {"age": time.monotonic() - rendering.made}
 
     async def traces(self, digits: str) -> dict[str, str]:
         """Those whose ids start so: the open ones, those in memory, and the store's."""
         starts = digits, digits.zfill(32)
-        unsealed = self._current().unsealed
+        unsealed = (await self._current()).unsealed
         ids = [each for each in unsealed if each.startswith(starts)][:_ENOUGH]
         traces = filter(None, (self._pipeline.core.trace(unsealed[each]) for each in ids))
         found = {trace.trace_id: pack(trace) for trace in traces}
@@ -53,25 +54,30 @@ class View:
             found = {trace.trace_id: pack(trace) for trace in stored} | found
         return {trace_id: as_text(packed) for trace_id, packed in found.items()}
 
-    def _current(self) -> _Rendering:
-        if not self._rendering or time.monotonic() >= self._rendering.stale:
-            self._rendering = self._render()
-        return self._rendering
+    async def _current(self) -> _Rendering:
+        async with self._refreshing:
+            if not self._rendering or self._pace.is_due():
+                self._rendering = await aside(self._renderer())
+            return self._rendering
 
-    def _render(self) -> _Rendering:
-        pipeline, made, cpu = self._pipeline, time.monotonic(), time.thread_time()
-        report = pipeline.report()
+    def _renderer(self) -> Callable[[], _Rendering]:
+        """What renders this moment, in any thread."""
+        pipeline, made = self._pipeline, time.monotonic()
+        make_report, waterfalls = pipeline.reporter(), tuple(pipeline.waterfalls.held)
         unsealed = {each.trace_id: each for each in pipeline.core.unsealed()}
         live = Live(
-            signals=pipeline.signal_states,
+            signals=dict(pipeline.signal_states),
             source=self._source,
-            behind=time.time() - report.now.time,
+            behind=time.time() - pipeline.core.now().time,
             unsealed=tuple(unsealed),
             working=pipeline.core.working,
         )
-        page = Page(report, pipeline.waterfalls.held, live)
-        lasts = min(max(_LEAST_SECONDS, (time.thread_time() - cpu) / _SHARE), _MOST_SECONDS)
-        return _Rendering(page, unsealed, made, made + lasts)
+
+        def render() -> _Rendering:
+            with self._pace.turn():
+                return _Rendering(Page(make_report(), waterfalls, live), unsealed, made)
+
+        return render
 
 
 def _stored(path: Path, digits: str) -> list[Trace]:

@@ -10,6 +10,7 @@ from yarl import URL
 
 from profiler.live.options import Where
 from profiler.live.pipeline import Pipeline
+from profiler.live.tasks import aside
 from profiler.live.view import View
 from profiler.model.errors import BadInput, Failure, OutsideFailure
 from profiler.sinks.json import encode
@@ -53,7 +54,7 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
         return web.Response(text="ok\n")
 
     async def metrics(request: web.Request) -> web.Response:
-        pipeline.refresh_gauges()
+        await pipeline.keep_gauges_fresh()
         body, kind = pipeline.metrics.render(request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": kind})
 
@@ -73,13 +74,14 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
         return handle
 
     async def report(_: web.Request) -> bytes:
-        return encode(pipeline.report())
+        make = pipeline.reporter()
+        return await aside(lambda: encode(make()))
 
     async def page(_: web.Request) -> bytes:
-        return view.page().encode()
+        return (await view.page()).encode()
 
     async def update(request: web.Request) -> bytes:
-        return msgspec.json.encode(view.update(_seconds(request.query.get("after", "0"))))
+        return msgspec.json.encode(await view.update(_seconds(request.query.get("after", "0"))))
 
     async def traces(request: web.Request) -> bytes:
         return msgspec.json.encode(await view.traces(request.match_info["digits"]))

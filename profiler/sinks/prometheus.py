@@ -57,6 +57,7 @@ class Metrics:
         self._resources = Labels(MAX_RESOURCES)
         self._verbs = Labels(MAX_VERBS)
         self._status: Status | None = None
+        self._gauges: list[Reading] = []  # of that status, for every scrape until the next
         self._asleep_since: float | None = None
         self._bases: dict[str, Basis | None] = {}
         self._last_failures: dict[tuple[str, str], float] = {}
@@ -92,6 +93,7 @@ class Metrics:
         self._status = status
         for name in dict.fromkeys(add.node_group for add in status.node_adds):
             self._open_group(name)
+        self._gauges = list(gauges.readings(status, self._groups))
 
     def drop(self, what: str, count: int = 1) -> None:
         self._count(series.DROPPED, (what,), count)
@@ -125,7 +127,7 @@ class Metrics:
             yield series.NODE_ADD_LAST_SUCCESS, (group,), time
         bases = dict(self._bases)
         if status:
-            yield from gauges.readings(status, self._groups)
+            yield from self._gauges
             bases["scan-interval"] = status.autoscaler.scan_interval_basis
             bases["limiter"] = status.autoscaler.limiter_basis
         yield from ((series.BASIS, (name, basis), 1) for name, basis in bases.items() if basis)

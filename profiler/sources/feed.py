@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -21,6 +22,7 @@ from profiler.sources.gaps import Gap
 
 TICK_SECONDS = 0.25
 REORDER_SECONDS = 1.0  # how late a healthy source may deliver
+_OBJECTS_PER_TICK = 250  # so that other tasks have their turns while a long list is judged
 
 
 class Lines(NamedTuple):
@@ -58,6 +60,8 @@ class Feed:
         self._hold = math.inf
         self._ticked = -math.inf
         self._context: list[Target | SignalState | ObjectEvent] = []
+        self._objects = 0
+        self._stops: deque[float] = deque()  # times that no tick passes at once
 
     def now(self) -> float:
         return time.time() - self.lag
@@ -68,6 +72,10 @@ class Feed:
 
     def emit(self, observation: Observation) -> None:
         self.consumer.take(observation)
+        if isinstance(observation, ObjectEvent):
+            self._objects += 1
+            if self._objects % _OBJECTS_PER_TICK == 0:
+                self._stops.append(observation.time)
 
     def announce(self, context: Target | SignalState | ObjectEvent) -> None:
         """Emits what the next log lines must be read by, ahead of them however old they are."""
@@ -94,19 +102,24 @@ class Feed:
         """The log has no more to give just now."""
         self._hold = math.inf
 
-    def tick(self, time: float) -> None:
+    def tick(self, time: float) -> bool:
+        """Returns whether it stopped short, for the number of objects that were waiting."""
         time = min(time, self._hold)
+        if is_short := bool(self._stops) and self._stops[0] < time:
+            time = self._stops.popleft()
         if time > self._ticked:
             self._emit_context(self._ticked if math.isfinite(self._ticked) else time)
             self._ticked = time
             self.consumer.take(Tick(time))
+        return is_short
 
     async def keep_ticking(self) -> None:
         while True:
             # Read before the sleep: after a pause of our own, the sources have yet to catch up.
             before = time.time()
             await asyncio.sleep(TICK_SECONDS)
-            self.tick(before - self.lag + TICK_SECONDS - REORDER_SECONDS)
+            while self.tick(before - self.lag + TICK_SECONDS - REORDER_SECONDS):  # noqa: ASYNC110
+                await asyncio.sleep(0)
 
     def _emit_context(self, latest: float) -> None:
         for context in self._context:

@@ -138,6 +138,12 @@ class Timeline:
         """Whether the open iteration is known not to have ended."""
         return is_known_to_work(self._splitter)
 
+    def is_about_to_seal(self, now: float) -> bool:
+        """Whether an iteration has only just begun, and a scrape will tell of its end."""
+        iterations = self._splitter.iterations
+        young = bool(iterations) and now - iterations[0].start.time < self._settings.slow_seconds
+        return young and self._splitter.scrapes.is_alive(now)
+
     def running_since(self) -> float | None:
         """The start of an iteration that is known to be under way."""
         running = self._splitter.running

@@ -1,0 +1,22 @@
+"""The core at one moment."""
+
+from typing import NamedTuple
+
+from profiler.diagnosis.history import History
+from profiler.diagnosis.report import build_report, build_status
+from profiler.diagnosis.unread import report_with_doubt, status_with_doubt
+from profiler.model.report import Input, Report, Status
+from profiler.model.unread import Unread
+
+
+class Snapshot(NamedTuple):
+    """Nothing in it changes as the core is fed, so another thread may report on it meanwhile."""
+
+    history: History
+    unread: Unread | None
+
+    def status(self, listed: Status | None = None) -> Status:
+        return status_with_doubt(build_status(self.history, listed), self.unread)
+
+    def report(self, read: Input = Input()) -> Report:
+        return report_with_doubt(build_report(self.history, read), self.unread)
