@@ -43,8 +43,8 @@ def live(work):
         plane = stack.enter_context(ControlPlane(work / "plane"))
         kubelet = stack.enter_context(Kubelet(plane))
         collector = stack.enter_context(Collector())
-        metrics = stack.enter_context(contextlib.closing(LoopbackServer(_Metrics)))
-        metrics.first_start = None
+        metrics = stack.enter_context(contextlib.closing(LoopbackServer(AutoscalerMetrics)))
+        metrics.first_start, metrics.pods = None, big.PODS
         _populate(plane)
         command = ["./ca", "--v=4", f"--address=:{metrics.server_port}"]
         log = kubelet.run_pod(NAMESPACE, pod_manifest(command=command))[CONTAINER]
@@ -54,14 +54,14 @@ def live(work):
         run.wait_for("log", "objects")
 
         metrics.first_start = time.time()
-        idle = _cpu_seconds(run)
+        idle = cpu_seconds(run)
         latest = max(_steady(run, plane, log, metrics.first_start))
-        steady = 100 * (_cpu_seconds(run) - idle) / (STEADY_ITERATIONS * big.PERIOD)
-        peak = _peak_megabytes(run)
+        steady = 100 * (cpu_seconds(run) - idle) / (STEADY_ITERATIONS * big.PERIOD)
+        peak = peak_megabytes(run)
         assert run.metric("pending_pods") == big.PODS
         metrics.first_start = None
         flood = _flood(run, log)
-        flood_peak = _peak_megabytes(run)
+        flood_peak = peak_megabytes(run)
 
         collector.delay = 600
         log.append(*big.iteration(time.time() - big.WORK_SECONDS))
@@ -69,8 +69,8 @@ def live(work):
         assert run.stop() == 0
         stopping = time.monotonic() - told
     return [
-        Result("Peak memory, 1,000 nodes and 500 pending pods", peak, "MB", 120),
-        Result("CPU there, at 2,000 lines an iteration", steady, "% of a core", 5),
+        Result("Peak memory, 1,000 nodes and 500 pending pods", peak, "MB", 90),
+        Result("CPU there, at 2,000 lines an iteration", steady, "% of a core", 2.5),
         Result("From an iteration's end to its verdict in /metrics, at worst", latest, "s", 3),
         Result("CPU at 10,000 log lines a second", flood, "% of a core", 50),
         Result("Peak memory then", flood_peak, "MB", 120),
@@ -78,13 +78,14 @@ def live(work):
     ]
 
 
-class _Metrics(BaseHTTPRequestHandler):
+class AutoscalerMetrics(BaseHTTPRequestHandler):
     def do_GET(self):
         if not (first_start := self.server.first_start):
             return self.send_error(503)
         self.send_response(200)
         self.end_headers()
-        return self.wfile.write(big.metrics_page(time.time(), first_start).encode())
+        page = big.metrics_page(time.time(), first_start, pods=self.server.pods)
+        return self.wfile.write(page.encode())
 
 
 def _populate(plane):
@@ -106,9 +107,9 @@ def _steady(run, plane, log, first_start):
     beats = round(big.NODES * big.PERIOD / HEARTBEAT_SECONDS)
     for count in range(STEADY_ITERATIONS):
         end = first_start + count * big.PERIOD + big.WORK_SECONDS
-        _sleep_until(end)
+        sleep_until(end)
         log.append(*big.iteration(end - big.WORK_SECONDS))
-        _sleep_until(end + 1)
+        sleep_until(end + 1)
         while count and run.metric("iterations_total") <= count:
             time.sleep(0.2)
         yield time.time() - end
@@ -116,7 +117,7 @@ def _steady(run, plane, log, first_start):
             node = big.node(number, first_start - 3600, heartbeat=time.time())
             path = f"/api/v1/nodes/{node['metadata']['name']}/status"
             plane.call("PATCH", path, {"status": {"conditions": node["status"]["conditions"]}})
-    _sleep_until(first_start + STEADY_ITERATIONS * big.PERIOD)
+    sleep_until(first_start + STEADY_ITERATIONS * big.PERIOD)
 
 
 def _flood(run, log):
@@ -124,7 +125,7 @@ def _flood(run, log):
 
     That is taken over the time that the lines stand for, so a busy machine cannot thin it out.
     """
-    before, lines_before, written = _cpu_seconds(run), run.report()["input"]["lines"], 0
+    before, lines_before, written = cpu_seconds(run), run.report()["input"]["lines"], 0
     for _ in range(FLOOD_SECONDS):
         began = time.time()
         first, *rest = big.iteration(began - big.WORK_SECONDS)
@@ -132,23 +133,23 @@ def _flood(run, log):
         for at in range(0, len(lines), 100):
             log.append(*lines[at : at + 100])
         written += len(lines)
-        _sleep_until(began + len(lines) / FLOOD_RATE)
+        sleep_until(began + len(lines) / FLOOD_RATE)
     while run.report()["input"]["lines"] < lines_before + written:
         time.sleep(3)
     time.sleep(2)  # for the reorder window to pass
-    return 100 * (_cpu_seconds(run) - before) / (written / FLOOD_RATE)
+    return 100 * (cpu_seconds(run) - before) / (written / FLOOD_RATE)
 
 
-def _cpu_seconds(run):
+def cpu_seconds(run):
     return sum(psutil.Process(run.process.pid).cpu_times()[:2])
 
 
-def _peak_megabytes(run):
+def peak_megabytes(run):
     status = Path(f"/proc/{run.process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def _sleep_until(moment):
+def sleep_until(moment):
     time.sleep(max(moment - time.time(), 0))
 
 

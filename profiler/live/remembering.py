@@ -1,9 +1,9 @@
 """Keeps what `run` finds in the store, and starts it with what earlier runs found."""
 
-from collections.abc import Callable
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from profiler.core import Core
 from profiler.core.snapshot import Snapshot

@@ -70,29 +70,37 @@ def pod(number, created):
 def iteration(start, first_pod=0, grow_to=None, thinned=1):
     """About 2,000 lines, divided by `thinned`. With `grow_to`, it asks group-0 for a node."""
     pods = [f"default/pod-{first_pod + n}" for n in range(PODS // thinned)]
-    messages = [
+    named = [f"Pod {name} is unschedulable" for name in pods]
+    return logged(start, messages(named, pods[: WORKLOADS // thinned], NODES // thinned, grow_to))
+
+
+def messages(about_pending_pods, checked_pods, nodes, grow_to=None):
+    return [
         "Starting main loop",
         "Filtering out schedulables",
         "No schedulable pods",
-        *(f"Pod {name} is unschedulable" for name in pods),
+        *about_pending_pods,
         "Upcoming 0 nodes",
         *(
             f"Pod {name} can't be scheduled on group-{group}, predicate checking error: "
             "Insufficient cpu; predicateName=NodeResourcesFit; reasons: Insufficient cpu; "
             "debugInfo="
             for group in range(GROUPS)
-            for name in pods[: WORKLOADS // thinned]
+            for name in checked_pods
         ),
         f"Scale-up: setting group group-0 size to {grow_to}" if grow_to else "No expansion options",
         "Calculating unneeded nodes",
         *(
             f"Node node-{n:05} unremovable: cpu requested (75% of allocatable) is above the "
             "scale-down utilization threshold"
-            for n in range(NODES // thinned)
+            for n in range(nodes)
         ),
         "Starting scale down",
         *(f"{method} {_API} 200 OK in 5 milliseconds" for method in ("GET", "PUT")),
     ]
+
+
+def logged(start, messages):
     step, lines, second = WORK_SECONDS / len(messages), [], None
     for place, message in enumerate(messages):
         at = start + place * step
@@ -103,7 +111,7 @@ def iteration(start, first_pod=0, grow_to=None, thinned=1):
     return lines
 
 
-def metrics_page(now, first_start, whole=True):
+def metrics_page(now, first_start, whole=True, pods=PODS):
     """At `now`, for iterations PERIOD apart. Unless `whole`, it lacks the buckets' 120 kB."""
     begun, into = divmod(now - first_start, PERIOD)
     done = int(begun) + (into >= WORK_SECONDS)
@@ -112,7 +120,7 @@ def metrics_page(now, first_start, whole=True):
         'cluster_autoscaler_last_activity{activity="main"}': int(now - into),
         'cluster_autoscaler_function_duration_seconds_count{function="main"}': done,
         'cluster_autoscaler_function_duration_seconds_sum{function="main"}': done * WORK_SECONDS,
-        'cluster_autoscaler_unschedulable_pods_count{type="unschedulable"}': PODS,
+        'cluster_autoscaler_unschedulable_pods_count{type="unschedulable"}': pods,
     }
     own = [f"{name} {value}\n" for name, value in series.items()]
     return "".join([*own, *_PAGE, _BUCKETS * whole])
