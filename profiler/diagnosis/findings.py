@@ -71,7 +71,7 @@ def fill_blanks(advice: str, values: Mapping[str, str]) -> str:
 
 
 def fit_to_show(evidence: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
-    """In time order, without tokens, and of a length that a screen or a span can hold."""
+    """In time order, and of a length that a screen or a span can hold."""
     return tuple(
         replace(each, text=each.text[:_LONGEST_EVIDENCE])
         for each in sorted(evidence, key=lambda each: each.time)

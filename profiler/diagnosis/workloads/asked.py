@@ -40,7 +40,7 @@ def pod_answer(
         summary = f"The scale-up of {add.node_group} for pod {name} finished."
         problem = Problem("likely", summary, (), advice=_SCHEDULERS_ACCOUNT)
     else:
-        problem = _not_waiting(f"pod {name}", _last_about(name, findings), present, findings)
+        problem = _not_waiting("pod", name, present, findings)
     return _answer(name, Match(UNKNOWN, problem), add, present)
 
 
@@ -54,7 +54,7 @@ def workload_answer(name: str, present: Present, findings: Sequence[Finding]) ->
     alike = [each for each in answers.waiters if inferred_owner(each.owner.name).name == name]
     if pods := [pod for each in alike if each.owner.kind == "Pod" for pod in each.pods]:
         return answers.of(Waiter(Owner(None, name, name), pods))
-    problem = _not_waiting(f"a pod of {name}", _last_about(name, findings), present, findings)
+    problem = _not_waiting("a pod of", name, present, findings)
     others = [each.owner.name for each in answers.waiters]
     namespace, _, short = name.partition("/")
     return Workload(
@@ -106,13 +106,11 @@ def _last_about(name: str, findings: Sequence[Finding]) -> Finding | None:
     return max(own, key=lambda each: (each.end, -each.tier), default=None)
 
 
-def _not_waiting(
-    whom: str, last: Finding | None, present: Present, findings: Sequence[Finding]
-) -> Problem:
-    summary = f"Nothing shows that {whom} waits for a node now."
-    if last:
+def _not_waiting(noun: str, name: str, present: Present, findings: Sequence[Finding]) -> Problem:
+    summary = f"Nothing shows that {noun} {name} waits for a node now."
+    if last := _last_about(name, findings):
         # A finding covers every time that its cause held, and its words are of only one.
-        if whom.rpartition(" ")[2] not in last.summary:
+        if name not in last.summary:
             summary += f" Earlier, it was among the pods of a finding: {last.title}."
             return Problem("likely", summary, (), advice=_SCHEDULERS_ACCOUNT)
         summary += f" It was last named at {clock(last.end)} UTC: {last.summary}"
