@@ -3,8 +3,11 @@ BIN := .venv/bin
 
 .PHONY: demo test quick lint format generate bench
 
-demo: .venv/.product  ## Explain a bundled recording of a real autoscaler
-	@$(BIN)/ca-profiler demo
+demo: .venv/.product  ## Explain two bundled recordings of real autoscalers
+	@printf '\n== 1 of 2: several workloads wait, each for its own reason\n\n'
+	@$(BIN)/ca-profiler demo busy --html ca-profiler-demo-busy.html
+	@printf '\n== 2 of 2: the log says only "Starting main loop"\n\n'
+	@$(BIN)/ca-profiler demo silent-loop
 
 test: lint  ## Everything that CI runs
 	$(BIN)/python -m tests.support.programs
