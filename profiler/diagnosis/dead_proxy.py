@@ -42,7 +42,7 @@ def dead_proxy(period: Period, errors: Sequence[Failed]) -> DeadProxy | None:
     if plain:
         return DeadProxy(
             f" Nothing [[listens|listened]] at {address}, which is an address in its own pod.",
-            "Its `--kubernetes` flag or its kubeconfig sends its calls to a proxy there, which is "
-            f"down. That may be the tap. {_SEE_WHY}",
+            "The autoscaler's `--kubernetes` flag or its kubeconfig sends its calls to a proxy "
+            f"there, which is down. That may be the tap. {_SEE_WHY}",
         )
     return None

@@ -48,9 +48,9 @@ def advice(usual: str, process: ProcessView, memory: Memory) -> str:
         )
     if adjustable is False:
         return (
-            f"{pods} Version {process.version} has no working flag for this limit. Give it fewer "
-            "node groups or a lower `--max-bulk-soft-taint-count`, or upgrade: 1.27, 1.28 and "
-            "releases from 1.29.1 have `--kube-client-qps`."
+            f"{pods} Version {process.version} has no working flag for this limit. Give the loop "
+            "fewer node groups or a lower `--max-bulk-soft-taint-count`, or upgrade: 1.27, 1.28 "
+            "and releases from 1.29.1 have `--kube-client-qps`."
         )
     if process.managed:
         return f"{pods} {usual}"

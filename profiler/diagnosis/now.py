@@ -20,8 +20,8 @@ _LOOK = (
     "pods`. `ca-profiler doctor` tries each signal."
 )
 _STARTING = (
-    "It first wins the lease and fills its caches, which takes seconds, or minutes in a large "
-    "cluster. Watch it: `kubectl -n <namespace> logs -f <autoscaler-pod>`."
+    "The autoscaler first wins the lease and fills its caches, which takes seconds, or minutes in "
+    "a large cluster. Watch it: `kubectl -n <namespace> logs -f <autoscaler-pod>`."
 )
 
 

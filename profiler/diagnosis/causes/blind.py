@@ -33,8 +33,8 @@ _DOING = {
 }
 
 _UNSEEN_AND_SILENT = (
-    "No pod of it is in sight. See whether autoscaling is still turned on for this cluster. If it "
-    "is, and a provider runs the autoscaler, open a support request."
+    "No pod of the autoscaler is in sight. See whether autoscaling is still turned on for this "
+    "cluster. If it is, and a provider runs the autoscaler, open a support request."
 )
 
 
@@ -54,7 +54,9 @@ _UNSEEN_AND_SILENT = (
 )
 def cache_not_synced(period: Period, memory: Memory) -> Iterator[Problem]:
     if fatal := decisive(period, "cache-sync"):
-        yield Problem("proven", f"Its caches did not fill: {quoted(fatal.error)}.", cite(fatal))
+        yield Problem(
+            "proven", f"The autoscaler's caches did not fill: {quoted(fatal.error)}.", cite(fatal)
+        )
         return
     process = period.process
     if not never_looped(period) or fatal_error(period):
@@ -68,8 +70,7 @@ def cache_not_synced(period: Period, memory: Memory) -> Iterator[Problem]:
         yield Problem(
             "proven" if process.syncing else "likely",
             "The loop [[has not started|did not start]]: it [[waits|waited]] to list "
-            f"{listed(names, 4) or 'a resource'}, "
-            "which this API server [[does|did]] not serve.",
+            f"{listed(names, 4) or 'a resource'}, which this API server [[does|did]] not serve.",
             cite(process.syncing, *missing[:3]),
             subjects("resource", names),
         )
@@ -90,8 +91,8 @@ def cache_not_synced(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NOT_RUNNING,
     "API discovery [[fails|failed]]",
     meaning=(
-        "It asked the API server which APIs exist and got no usable answer, usually because an "
-        "aggregated API is down or a CRD is missing."
+        "The autoscaler asked the API server which APIs exist and got no usable answer, usually "
+        "because an aggregated API is down or a CRD is missing."
     ),
     advice=(
         "Install the missing CRD, or repair or delete the APIService that is not Available: "
@@ -110,8 +111,7 @@ def discovery_failure(period: Period, memory: Memory) -> Iterator[Problem]:
     )
     yield Problem(
         "proven",
-        f"The autoscaler {effect}, because API discovery [[fails|failed]]: "
-        f"{quoted(failure.error)}.",
+        f"The autoscaler {effect}, because API discovery [[fails|failed]]: {quoted(failure.error)}.",
         cite(failure),
         subjects("resource", [failure.fault.resource]),
     )
@@ -122,8 +122,8 @@ def discovery_failure(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NOT_RUNNING,
     "The API server [[is|was]] unreachable",
     meaning=(
-        "Its calls get no answer. With leader election it soon exits; without, the loop goes on "
-        "with caches that no longer change, and sees no new pod."
+        "The autoscaler's calls get no answer. With leader election it soon exits; without, the "
+        "loop goes on with caches that no longer change, and sees no new pod."
     ),
     advice=(
         "Check the control plane, and any NetworkPolicy or proxy between it and the autoscaler's "
@@ -195,15 +195,15 @@ def _unanswered_calls(period: Period) -> Iterator[Problem]:
         "scaling until the liveness probe fails, after 10 minutes."
     ),
     advice=(
-        "It may not recover by itself. With `--profiling` (from 1.18), first save "
+        "The autoscaler may not recover by itself. With `--profiling` (from 1.18), first save "
         "`/debug/pprof/goroutine?debug=2` from port 8085. Then restart it, which also resets "
         "backoffs and scale-down timers: `kubectl -n <namespace> delete pod <autoscaler-pod>`."
     ),
     recovered=recovery.at_once,
     explains=(*RESTART, "killed"),
     advice_on_aks=(
-        "AKS restarts it after 10 minutes without progress. To restart it sooner, turn it off "
-        "and on for a pool: `az aks nodepool update --disable-cluster-autoscaler`, then "
+        "AKS restarts the autoscaler after 10 minutes without progress. To restart it sooner, turn "
+        "it off and on for a pool: `az aks nodepool update --disable-cluster-autoscaler`, then "
         "`--enable-cluster-autoscaler`."
     ),
 )

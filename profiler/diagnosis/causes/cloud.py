@@ -31,9 +31,9 @@ from profiler.model.report import Subject
 from profiler.timeline.period import Period
 
 FIND_THE_FOREIGN_NODE = (
-    "Look for a node that the provider cannot place, such as one with no providerID or one that "
-    "it does not manage: "
-    "`kubectl get nodes -o custom-columns=NAME:.metadata.name,ID:.spec.providerID`."
+    "Look for a node that the provider cannot place, such as one with no providerID or one that it "
+    "does not manage: `kubectl get nodes -o "
+    "custom-columns=NAME:.metadata.name,ID:.spec.providerID`."
 )
 _CLOUD_STEPS: tuple[Step, ...] = ("refresh", "registry", "cleanup", "scale-up", "delete")
 
@@ -123,8 +123,8 @@ def _failed_in_the_background(period: Period, memory: Memory) -> Iterator[Proble
     Tier.ENDS_EARLY,
     "The cloud's API [[is|was]] throttling",
     meaning=(
-        "The cloud's own rate limit refuses its calls, which leaves group sizes stale and fails "
-        "scale-ups. The Kubernetes API and its QPS flags have no part in this."
+        "The cloud's own rate limit refuses the autoscaler's calls, which leaves group sizes stale "
+        "and fails scale-ups. The Kubernetes API and its QPS flags have no part in this."
     ),
     advice=(
         "Raising the Kubernetes QPS will not help. Find what else calls the cloud's API in this "
@@ -220,14 +220,14 @@ def group_size_mismatch(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.ENDS_EARLY,
     "A node template [[cannot|could not]] be built",
     meaning=(
-        "It cannot tell what a new node of some group would look like, as with an unknown "
-        "instance type or a group at zero that has no capacity hints. To 1.30, one such group "
-        "blocks all."
+        "The autoscaler cannot tell what a new node of some group would look like, as with an "
+        "unknown instance type or a group at zero that has no capacity hints. To 1.30, one such "
+        "group blocks all."
     ),
     advice=(
         "Correct the instance type or the scale-from-zero tags of <group>, or take it out of "
-        "discovery. Giving it one node also gives it a template. It is listed in `kubectl -n "
-        "<namespace> get configmap cluster-autoscaler-status -o yaml`."
+        "discovery. Giving the group one node also gives it a template. The group is listed in "
+        "`kubectl -n <namespace> get configmap cluster-autoscaler-status -o yaml`."
     ),
     explains=("no-fit", "group-unhealthy", "silent-exit"),
 )

@@ -26,8 +26,8 @@ from profiler.timeline.period import Period
 
 _NO_ROOM_FOR_A_CALL = 0.008  # a complete iteration reads and writes its status, which takes longer
 _EMPTY_CLUSTER = (
-    "It scales nothing until one node is ready. Bring one up by hand or, from 1.16, set "
-    "`--scale-up-from-zero=true`."
+    "The autoscaler scales nothing until one node is ready. Bring one up by hand or, from 1.16, "
+    "set `--scale-up-from-zero=true`."
 )
 _STATED_ENDS = (
     scaling.ClusterUnhealthy,
@@ -93,8 +93,7 @@ def silent_exit(period: Period, memory: Memory) -> Iterator[Problem]:
         return
     summary = (
         f"Iterations [[exit|exited]] silently after about {duration(max(seconds, 0.001))}, before "
-        "they [[look|looked]] "
-        "at any pod"
+        "they [[look|looked]] at any pod"
     )
     evidence = cite(*memory.start_lines[-2:] or [any_evidence(period)], _uncounted(period))
     nodes = [node for node in period.cluster.nodes.values() if not node.has_provider_id]
@@ -142,7 +141,8 @@ def _uncounted(period: Period) -> Evidence | None:
     Tier.ENDS_EARLY,
     "The cluster [[counts|counted]] as unhealthy",
     meaning=(
-        "Too many nodes are unready (over 3, and over 45%), or none is ready, so it scales nothing."
+        "Too many nodes are unready (over 3, and over 45%), or none is ready, so the autoscaler "
+        "scales nothing."
     ),
     advice=(
         "Repair or delete the unready nodes; those outside any group count too. To scale in "
@@ -169,8 +169,7 @@ def cluster_unhealthy(period: Period, memory: Memory) -> Iterator[Problem]:
     if unready:
         summary += (
             f": {len(unready)} of {count(len(period.cluster.nodes), 'node')} [[are|were]] not "
-            "Ready "
-            f"({listed(unready)})"
+            f"Ready ({listed(unready)})"
         )
     elif scrape and scrape.nodes.get("unready"):
         summary += f": {count(scrape.nodes['unready'], 'node')} unready"

@@ -215,8 +215,8 @@ def node_not_ready(period: Period, memory: Memory) -> Iterator[Problem]:
         "minutes, doubling to 30."
     ),
     advice=(
-        f"{RETRIES} Fix what the cloud's error names. It is in `kubectl -n <namespace> get events "
-        "--field-selector type=Warning`."
+        f"{RETRIES} Fix what the cloud's error names. The error is in `kubectl -n <namespace> get "
+        "events --field-selector type=Warning`."
     ),
     explains=("waiting-for-nodes",),
 )

@@ -52,8 +52,8 @@ def template_mismatch(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NO_NODE,
     "A scale-up [[keeps|kept]] being undone",
     meaning=(
-        "It asks a group for the same size again and again, with no error and no scale-down "
-        "between, so something else sets the size back."
+        "The autoscaler asks a group for the same size again and again, with no error and no "
+        "scale-down between, so something else sets the size back."
     ),
     advice=(
         "Find what else writes the size of <group>, such as Argo CD, Flux, Terraform, a Cluster "

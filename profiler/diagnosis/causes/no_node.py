@@ -27,9 +27,8 @@ from profiler.timeline.period import Period
 
 _DISAGREE_SECONDS = 9.0  # the scheduler retries a pod within 10 s of a node becoming ready
 _UNMAPPED = (
-    "The instances of <group> have not joined, or their Nodes' providerID is not the one that "
-    "the cloud lists: `kubectl get nodes -o "
-    "custom-columns=NAME:.metadata.name,ID:.spec.providerID`."
+    "The instances of <group> have not joined, or their Nodes' providerID is not the one that the "
+    "cloud lists: `kubectl get nodes -o custom-columns=NAME:.metadata.name,ID:.spec.providerID`."
 )
 
 
@@ -181,8 +180,8 @@ def no_fit(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NO_NODE,
     "The scheduler [[disagrees|disagreed]]",
     meaning=(
-        "Iteration after iteration it finds that a pending pod fits an existing node, and so "
-        "adds none, yet the scheduler does not put the pod there."
+        "Iteration after iteration the autoscaler finds that a pending pod fits an existing node, "
+        "and so adds none, yet the scheduler does not put the pod there."
     ),
     advice=(
         "Find the constraint that the autoscaler does not simulate: another scheduler or plugin, "
@@ -208,9 +207,8 @@ def scheduler_disagrees(period: Period, memory: Memory) -> Iterator[Problem]:
     yield Problem(
         "proven" if pod and first.node else "likely",
         f"No node [[is|was]] added for {listed(pods)}. For "
-        f"{duration(first.at.time - stuck[0].since)} the "
-        f"autoscaler [[has found|found]] room on {node}, but the scheduler [[does|did]] not use "
-        f"it{reason}.",
+        f"{duration(first.at.time - stuck[0].since)} the autoscaler [[has found|found]] room on "
+        f"{node}, but the scheduler [[does|did]] not use it{reason}.",
         cite(*fits[:2], pod),
         subjects("pod", pods) + subjects("node", [fit.node for fit in fits]),
         workload_of(first.pod),

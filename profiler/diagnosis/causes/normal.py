@@ -38,8 +38,8 @@ _SEE_THE_EVENTS = (
     Tier.NORMAL,
     "The pods [[are|were]] too new",
     meaning=(
-        "It waits for pods to age before it acts: 2 s, 30 s for pods that ask for a GPU, or "
-        "`--new-pod-scale-up-delay`."
+        "The autoscaler waits for pods to age before it acts: 2 s, 30 s for pods that ask for a "
+        "GPU, or `--new-pod-scale-up-delay`."
     ),
     advice=(
         "The waits of 2 s and, for GPU pods, 30 s are fixed. A longer one comes from the pod's "
@@ -90,7 +90,7 @@ def nodes_requested(period: Period) -> int | None:
     "scaled-up",
     Tier.NORMAL,
     "Scaled up",
-    meaning="It asked the cloud for more nodes.",
+    meaning="The autoscaler asked the cloud for more nodes.",
     advice=f"The autoscaler has done its part; the rest is the nodes' boot. {_ASK_ABOUT_A_POD}",
     is_action=True,
     changes_size=True,
@@ -127,7 +127,7 @@ def scaled_up(period: Period, memory: Memory) -> Iterator[Problem]:
     "scaled-down",
     Tier.NORMAL,
     "Scaled down",
-    meaning="It began to remove nodes that were not needed.",
+    meaning="The autoscaler began to remove nodes that were not needed.",
     advice=(
         "A removal is over only when its node is gone; until then it is among the kept nodes. To "
         "keep a node: `kubectl annotate node NODE "
@@ -160,8 +160,8 @@ def scaled_down(period: Period, memory: Memory) -> Iterator[Problem]:
     "Waiting for nodes",
     meaning="The pending pods fit nodes that are on their way, so each iteration looks idle.",
     advice=(
-        "Wait. It gives up after `--max-node-provision-time`, 15 minutes unless set. Watch them "
-        "come: `kubectl get nodes --watch`."
+        "Wait. The autoscaler gives up after `--max-node-provision-time`, 15 minutes unless set. "
+        "Watch them come: `kubectl get nodes --watch`."
     ),
     is_action=True,
 )
@@ -298,8 +298,8 @@ def _none_left(period: Period) -> Fact | None:
     "The signals do not say",
     meaning="The iteration shows too little to be judged.",
     advice=(
-        "Give it more to read: an unfiltered log with the autoscaler at `--v=4`, or profile it "
-        "live with `ca-profiler run`."
+        "Give the profiler more to read: an unfiltered log with the autoscaler at `--v=4`, or the "
+        "live signals, with `ca-profiler run`."
     ),
 )
 def unknown(period: Period, memory: Memory) -> Iterator[Problem]:

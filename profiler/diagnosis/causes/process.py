@@ -23,8 +23,8 @@ _ASK_AKS = (
     "nodepool scale`."
 )
 _NOT_STARTED = (
-    "Its pod exists, but the container does not start. The reason is under Events in `kubectl -n "
-    "<namespace> describe pod <autoscaler-pod>`."
+    "The autoscaler's pod exists, but the container does not start. The reason is under Events in "
+    "`kubectl -n <namespace> describe pod <autoscaler-pod>`."
 )
 _WHERE_FLAGS_ARE = (
     "Flags are in the chart's `extraArgs`, or in `kubectl -n <namespace> edit deployment "
@@ -43,9 +43,9 @@ _SIGKILL, _SIGTERM = 137, 143
         "removed until one does."
     ),
     advice=(
-        "See whether its Deployment was scaled to zero or deleted, or cannot make a pod: `kubectl "
-        "-n <namespace> get deployments,pods | grep autoscaler`. If it runs under another name, "
-        "correct `--selector` or `--autoscaler-pod`."
+        "See whether the autoscaler's Deployment was scaled to zero or deleted, or cannot make a "
+        "pod: `kubectl -n <namespace> get deployments,pods | grep autoscaler`. If it runs under "
+        "another name, correct `--selector` or `--autoscaler-pod`."
     ),
     recovered=recovery.at_once,
     advice_on_aks=_ASK_AKS,
@@ -80,7 +80,8 @@ def autoscaler_absent(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NOT_RUNNING,
     "This replica [[is|was]] on standby",
     meaning=(
-        "It does not hold the leader lease, so it runs no loop. The log to read is the leader's."
+        "This replica does not hold the leader lease, so it runs no loop. The log to read is the "
+        "leader's."
     ),
     advice=(
         "Read the leader's log instead. If that pod no longer exists, the lease frees itself "
@@ -119,12 +120,12 @@ def standby(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NOT_RUNNING,
     "The leader lease was lost",
     meaning=(
-        "It could not renew its lease in time, and exited on purpose. A restart forgets open "
-        "scale-ups, backoffs and scale-down timers."
+        "The autoscaler could not renew its lease in time, and exited on purpose. A restart "
+        "forgets open scale-ups, backoffs and scale-down timers."
     ),
     advice=(
-        "Look for a slow or restarting API server, or a starved autoscaler, at that time. To "
-        "ride out longer pauses, set `--leader-elect-lease-duration=60s "
+        "Look for a slow or restarting API server, or a starved autoscaler, at that time. To ride "
+        "out longer pauses, set `--leader-elect-lease-duration=60s "
         "--leader-elect-renew-deadline=40s`."
     ),
     explains=(*RESTART, "apiserver-unreachable", "crash-restart", "killed", "loop-stalled"),
@@ -155,8 +156,8 @@ def lost_leadership(period: Period, memory: Memory) -> Iterator[Problem]:
     Tier.NOT_RUNNING,
     "A flag or a setting [[is|was]] refused",
     meaning=(
-        "It exits at every start, on a flag that this version lacks or a value that it does not "
-        "accept. No node is added or removed until that is corrected."
+        "The autoscaler exits at every start, on a flag that this version lacks or a value that it "
+        "does not accept. No node is added or removed until that is corrected."
     ),
     advice=(
         "A restart will not help. Correct the setting that the error names, in the chart's values "
@@ -223,8 +224,8 @@ def crash_restart(period: Period, memory: Memory) -> Iterator[Problem]:
             f"The autoscaler exited on a fatal error: {quoted(fatal.error)}.",
             cite(fatal),
             advice=(
-                "It will exit again until what the error names is fixed. Check its flags and "
-                "configuration: `kubectl -n <namespace> describe pod <autoscaler-pod>`."
+                "The autoscaler will exit again until what the error names is fixed. Check its "
+                "flags and configuration: `kubectl -n <namespace> describe pod <autoscaler-pod>`."
             ),
         )
         return

@@ -39,11 +39,12 @@ _VERBS = {
     Tier.NOT_RUNNING,
     "RBAC [[denies|denied]] the autoscaler",
     meaning=(
-        "Its service account may not do something. A denied list is harmless while iterations "
-        "complete, unless it is of pods or nodes, or a pending pod needs it."
+        "The autoscaler's service account may not do something. A denied list is harmless while "
+        "iterations complete, unless it is of pods or nodes, or a pending pod needs it."
     ),
     advice=(
-        "Add this rule to its ClusterRole, or upgrade the chart that owns the role: `{apiGroups: "
+        "Add this rule to the autoscaler's ClusterRole, or upgrade the chart that owns the role: "
+        "`{apiGroups: "
         "[<api-groups>], resources: [<resources>], verbs: [<verbs>]}`."
     ),
     explains=(
@@ -83,7 +84,7 @@ def forbidden(period: Period, memory: Memory) -> Iterator[Problem]:
     names = sorted(denial.fault.resource for denial in shown if denial.fault.resource)
     if not names:
         advice = (
-            "Check its token and its kubeconfig: `kubectl -n <namespace> describe pod "
+            "Check the autoscaler's token and its kubeconfig: `kubectl -n <namespace> describe pod "
             "<autoscaler-pod>`."
         )
         summary = f"The API server [[rejects|rejected]] its credentials: {quoted(shown[0].error)}."

@@ -20,8 +20,9 @@ from profiler.timeline.period import Period
     Tier.KEEPS_FAILING,
     "A node's removal [[fails|failed]]",
     meaning=(
-        "It began to remove a node, and gave up: an eviction is refused, a pod does not end, or "
-        "the cloud keeps the instance. Each attempt may evict the node's other pods again."
+        "The autoscaler began to remove a node, and gave up: an eviction is refused, a pod does "
+        "not end, or the cloud keeps the instance. Each attempt may evict the node's other pods "
+        "again."
     ),
     advice=(
         "Fix what the error names. Each attempt has a trace: `ca-profiler search --kind "

@@ -46,7 +46,7 @@ _SLOW_RESIZE = (
     ),
     explains=SLOWNESS,
     advice_on_aks=(
-        f"Look for throttling of the subscription, and call it less often: `{AKS_PROFILE} "
+        f"Look for throttling of the subscription, and call Azure less often: `{AKS_PROFILE} "
         "scan-interval=60s`."
     ),
 )
@@ -129,10 +129,11 @@ def simulation_slow(period: Period, memory: Memory) -> Iterator[Problem]:
     "cpu-starved",
     Tier.SLOW,
     "The CPU limit [[starves|starved]] the loop",
-    meaning="It is computing at 90% or more of its container's CPU limit.",
+    meaning="The autoscaler is computing at 90% or more of its container's CPU limit.",
     advice=(
-        "Double its CPU limit, and give it at least a whole core: `kubectl -n <namespace> set "
-        "resources deployment <deployment> --requests=cpu=<cores> --limits=cpu=<cores>`."
+        "Double the autoscaler's CPU limit, and give it at least a whole core: `kubectl -n "
+        "<namespace> set resources deployment <deployment> --requests=cpu=<cores> "
+        "--limits=cpu=<cores>`."
     ),
     explains=(*SLOWNESS, "simulation-slow"),
 )
@@ -147,8 +148,7 @@ def cpu_starved(period: Period, memory: Memory) -> Iterator[Problem]:
     yield Problem(
         "proven",
         f"The autoscaler [[runs|ran]] at {share} of its CPU limit of {limit}, so an iteration "
-        "[[takes|took]] "
-        f"{duration(iteration.duration.seconds)}.",
+        f"[[takes|took]] {duration(iteration.duration.seconds)}.",
         cite(
             spec,
             scraped(
@@ -167,7 +167,7 @@ def cpu_starved(period: Period, memory: Memory) -> Iterator[Problem]:
     meaning="An iteration took 2 s or more, and no signal says on what.",
     advice=(
         "To see where the time goes, give the autoscaler `--vmodule=round_trippers=6` (unless it "
-        "logs JSON) and, from 1.18, `--profiling`. Then profile it live: `ca-profiler run`."
+        "logs JSON) and, from 1.18, `--profiling`. Then watch it live: `ca-profiler run`."
     ),
     advice_on_aks=(
         f"{AKS_SUPPORT} Look for throttling of the subscription at these times: `az monitor "

@@ -63,8 +63,8 @@ def client_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
     evidence = [wait.at for wait in lines[:1] + lines[-1:]]
     if period.scrapes.around and period.scrapes.around[1].limiter:
         text = (
-            "rest_client_rate_limiter_duration_seconds shows "
-            f"{duration(iteration.split.throttle)} of waits"
+            f"rest_client_rate_limiter_duration_seconds shows {duration(iteration.split.throttle)} "
+            "of waits"
         )
         evidence.append(scraped(period.scrapes.around[1], text))
     elif held and not lines:
@@ -91,8 +91,8 @@ def client_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
         "times a call."
     ),
     advice=(
-        "Do not raise its QPS: that adds to the load. Find who fills its priority level, or give "
-        "its service account a FlowSchema of its own: `kubectl get --raw "
+        "Do not raise the autoscaler's QPS: that adds to the load. Find who fills its priority "
+        "level, or give its service account a FlowSchema of its own: `kubectl get --raw "
         "/debug/api_priority_and_fairness/dump_priority_levels`."
     ),
     explains=(*SLOWNESS, "apiserver-slow", "retry-loop", "group-backoff"),
@@ -113,8 +113,8 @@ def server_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
         and period.scrapes.around[1].rejected > period.scrapes.around[0].rejected
     )
     summary = (
-        "The API server [[answers|answered]] 429 to the loop's "
-        f"calls{f' for {resource}' if resource else ''}"
+        f"The API server [[answers|answered]] 429 to the loop's calls{f' for {resource}' if "
+        "resource else ''}"
     )
     if slow:
         summary += f", and retries [[take|took]] {share_of(slow, slow.split.retry)}."

@@ -142,9 +142,9 @@ def _step(verdict: Verdict, scene: Scene) -> str:
 def _removal_advice(verdict: Verdict, scene: Scene) -> str:
     if verdict.pod:
         return (
-            "It waits for up to `--max-graceful-termination-sec`. If the pod should have ended, "
-            "look for a finalizer or a long grace period: `kubectl -n <pod-namespace> get pod "
-            "<pod> -o yaml`."
+            "The autoscaler waits for up to `--max-graceful-termination-sec`. If the pod should "
+            "have ended, look for a finalizer or a long grace period: `kubectl -n <pod-namespace> "
+            "get pod <pod> -o yaml`."
         )
     if verdict.detail == "delayed":
         return "Whatever set the annotation should take it off: `kubectl describe node <node>`."

@@ -17,7 +17,7 @@ from profiler.diagnosis.workloads.scene import Mismatch, Scene, Verdict
 from profiler.model.facts import groups
 
 DESCRIBE = "`kubectl -n <pod-namespace> describe pod <pod>`"
-RETRIES = "It retries when the backoff ends, and a restart only forgets the backoff."
+RETRIES = "The autoscaler retries when the backoff ends, and a restart only forgets the backoff."
 MAXIMUM = (
     "Raise the maximum of <group> where it is set: in the cloud's group, its annotation, or "
     "the flag that names it, `--nodes`."

@@ -42,7 +42,7 @@ def remarks_on(period: Period) -> Iterator[Remark]:
     backed_off = [each for each in facts.of(scaling.GroupSkipped) if each.obstacle == "backoff"]
     if backed_off:
         names = listed([each.group for each in backed_off])
-        yield Remark(f"It passed over {names}, in backoff", backed_off[0])
+        yield Remark(f"The autoscaler passed over {names}, in backoff", backed_off[0])
     weighed = facts.of(groups.Preferred)
     if others := [each.group for each in weighed if each.group not in grown]:
         chose = f"The {weighed[0].expander} expander also weighed {listed(others)}"
@@ -53,6 +53,6 @@ def remarks_on(period: Period) -> Iterator[Remark]:
     for left_out in facts.of(groups.NotBalanced)[:1]:
         if left_out.group:
             why = quoted(left_out.reason)
-            yield Remark(f"It was not shared with {left_out.group}: {why}", left_out)
+            yield Remark(f"The scale-up was not shared with {left_out.group}: {why}", left_out)
         elif period.process.flags.get("balance-similar-node-groups") != "false":
             yield Remark("No other group is similar enough to share it", left_out)
