@@ -28,6 +28,7 @@ def public_names():
         *(f"series {each.name} {each.type} {','.join(each.labels)}".strip() for each in SERIES),
         *_values(yaml.safe_load(Path("charts/ca-profiler/values.yaml").read_text()), "value "),
         *_found("alert", r"alert: (\w+)", "charts/ca-profiler/files/rules.yaml"),
+        *_found("route", r'add_get\(\s*"([^"]+)"', "profiler/live/web.py"),
         *(f"dashboard {p.stem}" for p in Path("charts/ca-profiler/files/dashboards").iterdir()),
     }
 

@@ -1,4 +1,7 @@
-"""What release 0.1 made public is still there, and what it recorded still opens."""
+"""What release 0.1 made public is still there, and what it recorded still opens.
+
+Its store is opened in `tests/history/test_store_as_input.py`.
+"""
 
 from pathlib import Path
 
