@@ -1,22 +1,25 @@
 """Rewrites the parts of the docs that come from the code: `python -m docs.generate`."""
 
 import inspect
+import io
 import re
-import subprocess
-import sys
-import tempfile
 from itertools import groupby
 from pathlib import Path
 
 import msgspec
+from rich.console import Console
 
+from profiler.cli.inputs import parse_window, replay
 from profiler.cli.main import COMMANDS, load
+from profiler.cli.outputs import Outputs
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.findings import fill_blanks
 from profiler.model import names
 from profiler.model.comparison import Comparison
 from profiler.model.report import Report
+from profiler.model.settings import Settings
 from profiler.sinks.series import SERIES
+from profiler.sinks.terminal import print_report
 
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -142,21 +145,21 @@ def objects(components):
     return table(["Object", "Fields"], rows)
 
 
-def demo():
-    """The verdict that `make demo` prints, down to its advice."""
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "profiler", "demo"]
-        plain = {"COLUMNS": "80", "PYTHONUTF8": "1"}
-        screen = subprocess.run(
-            command, cwd=scratch, env=plain, capture_output=True, text=True, check=True
-        )
-    verdict = re.sub(r"\(\S*/(autoscaler.log\S*)\)", r"(\1)", screen.stdout)
-    return f"```text\n{verdict}```\n"
+def status():
+    """What `status` prints, for the cluster of the busy demo."""
+    paths = [DOCS.parent / "profiler/demo/busy"]
+    with Outputs(paths) as outputs:
+        report = replay(paths, parse_window(None, None, 0), 0, Settings(), None, outputs)
+    screen = io.StringIO()
+    console = Console(file=screen, width=80, color_system=None)
+    print_report(report, console, live=True)
+    text = re.sub(r"\(\S*/autoscaler.log\S*\)", "(cluster-autoscaler)", screen.getvalue())
+    return f"```text\n$ ca-profiler status\n{text}```\n"
 
 
 BLOCKS = {
     block.__name__: block
-    for block in (tiers, causes, commands, attributes, metrics, report, comparison, demo)
+    for block in (tiers, causes, commands, attributes, metrics, report, comparison, status)
 }
 
 

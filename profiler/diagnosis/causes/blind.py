@@ -111,7 +111,8 @@ def discovery_failure(period: Period, memory: Memory) -> Iterator[Problem]:
     )
     yield Problem(
         "proven",
-        f"The autoscaler {effect}, because API discovery [[fails|failed]]: {quoted(failure.error)}.",
+        f"The autoscaler {effect}, because API discovery [[fails|failed]]: "
+        f"{quoted(failure.error)}.",
         cite(failure),
         subjects("resource", [failure.fault.resource]),
     )

@@ -44,8 +44,7 @@ _VERBS = {
     ),
     advice=(
         "Add this rule to the autoscaler's ClusterRole, or upgrade the chart that owns the role: "
-        "`{apiGroups: "
-        "[<api-groups>], resources: [<resources>], verbs: [<verbs>]}`."
+        "`{apiGroups: [<api-groups>], resources: [<resources>], verbs: [<verbs>]}`."
     ),
     explains=(
         *RESTART,

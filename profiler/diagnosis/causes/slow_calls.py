@@ -112,10 +112,9 @@ def server_throttled(period: Period, memory: Memory) -> Iterator[Problem]:
         period.scrapes.around is not None
         and period.scrapes.around[1].rejected > period.scrapes.around[0].rejected
     )
-    summary = (
-        f"The API server [[answers|answered]] 429 to the loop's calls{f' for {resource}' if "
-        "resource else ''}"
-    )
+    summary = "The API server [[answers|answered]] 429 to the loop's calls"
+    if resource:
+        summary += f" for {resource}"
     if slow:
         summary += f", and retries [[take|took]] {share_of(slow, slow.split.retry)}."
     else:
