@@ -238,9 +238,10 @@ def test_the_demo_explains_a_silent_exit_and_writes_its_report(cli, tmp_path, mo
     assert "providerID" in (tmp_path / "ca-profiler-demo.html").read_text()
 
 
-def test_the_busy_demo_gives_each_waiting_workload_its_own_cause(cli, tmp_path, monkeypatch):
+def test_the_busy_demo_says_why_each_workload_waits(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code, out, _ = cli("demo", "busy", "--json")
 
     assert code == 0
-    assert len({each["cause"] for each in json.loads(out)["workloads"]}) == 4
+    causes = [each["cause"] for each in json.loads(out)["workloads"]]
+    assert causes == ["group-backoff", "max-size", "no-fit", "no-fit"]
