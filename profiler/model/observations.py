@@ -8,6 +8,8 @@ from typing import Any, Literal, final
 
 from msgspec import Struct
 
+from profiler.model.numbers import Bytes, HttpStatus, Seconds
+
 Signal = Literal["log", "metrics", "objects", "stacks", "calls"]
 Level = Literal["I", "W", "E", "F"]
 
@@ -61,18 +63,18 @@ class StackDump(Struct, frozen=True):
 class TappedCall(Struct, frozen=True, omit_defaults=True):
     """A call that passed through the tap. It was sent upstream at `start`, after any `wait`."""
 
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     method: str
     url: str
-    status: int  # 0 when no response came
-    response_bytes: int | None = None
+    status: HttpStatus  # 0 when no response came
+    response_bytes: Bytes | None = None
     user_agent: str | None = None
     audit_id: str | None = None
     retry_after: str | float | None = None
     flow_schema: str | None = None
     priority_level: str | None = None
-    wait: float | None = None  # seconds in the tap's own limiter, if that is on
+    wait: Seconds | None = None  # in the tap's own limiter, if that is on
 
     @property
     def time(self) -> float:

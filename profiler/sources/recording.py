@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import msgspec
 
 from profiler.model.errors import BadInput
+from profiler.model.numbers import LATEST_TIME
 from profiler.model.observations import (
     NoReplica,
     ObjectEvent,
@@ -33,7 +34,6 @@ _ROWS: dict[str, Any] = {
     "metrics.jsonl": Scrape,
     "stacks.jsonl": StackDump,
 }
-_LATEST_TIME = 2.0**33
 
 
 class Manifest(msgspec.Struct):
@@ -108,7 +108,7 @@ def _rows(path: Path, row: Any, tally: Tally) -> Iterator[Observation]:
     for number, line in enumerate(whole_part(read_lines(path), path, tally), 1):
         try:
             seen = decode(line) if line.strip() else None
-            if seen and not 0 <= seen.time < _LATEST_TIME:
+            if seen and not 0 <= seen.time < LATEST_TIME:
                 raise msgspec.ValidationError("its time is not in epoch seconds")
         except (msgspec.DecodeError, RecursionError) as error:
             bad, first_error = bad + 1, first_error or f"line {number}: {error}"
