@@ -10,6 +10,7 @@ import typer
 
 from profiler.model import names
 from profiler.model.errors import BadInput
+from profiler.remote.tokens import is_one_word, token_from
 from profiler.search import jaeger as jaeger_api
 from profiler.search import tempo as tempo_api
 from profiler.search.query import Backend
@@ -106,12 +107,8 @@ def _typed(context: typer.Context, flag: str) -> bool:
 
 
 def _token(file: Path | None) -> str | None:
-    try:
-        text = file.read_text("utf-8-sig", "replace") if file else os.environ.get(_TOKEN, "")
-    except OSError as error:
-        raise BadInput(f"cannot read {file}: {error.strerror}") from error
-    token = text.strip().removeprefix("Bearer ")
-    if (token or file) and not re.fullmatch(r"[!-~]+", token):
+    token = (token_from(file, _TOKEN) or "").removeprefix("Bearer ")
+    if token and not is_one_word(token):
         raise BadInput(f"{file or _TOKEN} must hold one token and nothing else")
     return token or None
 
@@ -119,7 +116,7 @@ def _token(file: Path | None) -> str | None:
 def _tenant(tenant: str | None, header: str) -> dict[str, str]:
     if tenant is None:
         return {}
-    if not re.fullmatch(r"[!-~]+", tenant):
+    if not is_one_word(tenant):
         raise BadInput(f"--tenant {tenant!r} cannot be sent in a header")
     if not re.fullmatch(r"[A-Za-z0-9_-]+", header):
         raise BadInput(f"--tenant-header {header!r} is not a header's name")

@@ -14,7 +14,7 @@ from profiler.model.report import Report, Sealed
 from profiler.model.trace import Trace
 from profiler.parsing.redact import Redactor
 from profiler.sinks import json
-from profiler.sinks.delivery import PartlyRejected
+from profiler.sinks.delivery import PartlyRejected, Sink, fan_out, one_by_one
 from profiler.sinks.inert import one_line
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Outputs(ExitStack):
         self._waterfalls: Waterfalls | None = None
         self._history: HistoryWriter | None = None
         self._began: float | None = None
-        self._sinks: list[Callable[[Sequence[Trace]], None]] = []
+        self._sinks: list[Sink] = []
         self._batch: list[Trace] = []
         self._batch_spans = self._sent = 0
         self._exports = False
@@ -154,16 +154,15 @@ class Outputs(ExitStack):
                 self._history = HistoryWriter(store)
             except OutsideFailure as failure:
                 self._failure = failure
-        if self._waterfalls is not None:
-            for trace in batch:
-                self._waterfalls.offer(trace)
-        for sink in list(self._sinks) if batch else ():
-            try:
-                sink(batch)
-            except OutsideFailure as failure:
-                self._failure = self._failure or failure
-                if not isinstance(failure, PartlyRejected):
-                    self._sinks.remove(sink)
+        page = [] if self._waterfalls is None else [one_by_one(self._waterfalls.offer)]
+        fan_out(batch, [*page, *self._sinks], self._sink_failed)
+
+    def _sink_failed(self, sink: Sink, error: Exception) -> None:
+        if not isinstance(error, OutsideFailure):
+            raise error
+        self._failure = self._failure or error
+        if not isinstance(error, PartlyRejected):
+            self._sinks.remove(sink)
 
     def _write_html(self, report: Report) -> bool:
         if not self._html or self._waterfalls is None:

@@ -13,12 +13,12 @@ from profiler.live.replica import Replica, own_pods
 from profiler.live.tasks import Tasks
 from profiler.model.observations import NoReplica, ObjectEvent, Target
 from profiler.parsing import objects
+from profiler.remote.retries import Backoff
 from profiler.sources import gaps
 from profiler.sources.feed import REORDER_SECONDS, Feed, Health
 from profiler.sources.gaps import Gap, SourceError
 from profiler.sources.pages import Pages
 from profiler.sources.pod_log import PodLog
-from profiler.sources.retries import Backoff
 from profiler.sources.watches import PODS, Change, Collection, Object, Watch
 
 _ELECTION_SECONDS = 2  # the autoscaler's own retry period
@@ -60,14 +60,14 @@ class Follower:
 
     async def _find(self) -> None:
         """Until its pods are found, the objects alone are watched."""
-        asked, backoff = self._where, Backoff()
+        search = partial(locate, self._clusters, self._where)
+
+        def failed(error: SourceError) -> float:
+            self._do_without_pod(PODS.gap(error))
+            return error.retry_after
+
         while True:
-            try:
-                self._where, gap, _ = await locate(self._clusters, asked)
-            except SourceError as error:
-                self._do_without_pod(PODS.gap(error))
-                await backoff.pause(error.retry_after)
-                continue
+            self._where, gap, _ = await Backoff().retry(search, SourceError, failed)
             if gap is None:
                 break
             self._watch_objects_alone(gap)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from profiler.model.errors import Failure
 from profiler.model.report import Status
+from profiler.remote.retries import Backoff, FailureLog
 from profiler.sinks.grafana.annotations import Annotator
 from profiler.sinks.grafana.client import Grafana, read_token
 from profiler.sinks.grafana.publish import publish
@@ -49,15 +50,15 @@ async def _publish(grafana: Grafana) -> None:
 
 async def _persist(url: str, task: str, attempt: Callable[[Grafana], Awaitable[None]]) -> None:
     """Tries until it works, and logs each new kind of failure once."""
-    pause, logged = POLL_SECONDS, None
-    while True:
-        try:
-            # The token is read each time, because a mounted Secret may be rotated.
-            async with Grafana(url, read_token()) as grafana:
-                return await attempt(grafana)
-        except Exception as error:
-            problem = one_line(str(error)) if isinstance(error, Failure) else type(error).__name__
-        if problem != logged:
-            log.warning("Cannot %s, and will keep trying: %s", task, problem)
-        await asyncio.sleep(pause)
-        pause, logged = min(2 * pause, MAX_PAUSE_SECONDS), problem
+    failures = FailureLog(log)
+
+    async def connected() -> None:
+        # The token is read each time, because a mounted Secret may be rotated.
+        async with Grafana(url, read_token()) as grafana:
+            await attempt(grafana)
+
+    def failed(error: Exception) -> None:
+        problem = one_line(str(error)) if isinstance(error, Failure) else type(error).__name__
+        failures.failed(f"Cannot {task}, and will keep trying: {problem}")
+
+    await Backoff(MAX_PAUSE_SECONDS, first=POLL_SECONDS).retry(connected, Exception, failed)

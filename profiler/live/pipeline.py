@@ -26,6 +26,7 @@ from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
 from profiler.sinks import otlp
+from profiler.sinks.delivery import Sink, fan_out, one_by_one
 from profiler.sinks.html import Waterfalls
 from profiler.sinks.outbox import Outbox
 from profiler.sinks.prometheus import Metrics
@@ -210,9 +211,7 @@ class Pipeline:
             with self.guard("building a trace"):
                 trace = self.core.trace(sealed)
             if trace:
-                for sink in self._sinks(is_new):
-                    with self.guard("passing on a trace"):
-                        sink(trace)
+                fan_out([trace], map(one_by_one, self._sinks(is_new)), self._sink_failed)
 
     def _sinks(self, is_new: bool) -> Iterator[Callable[[Trace], None]]:
         yield self.waterfalls.offer
@@ -221,6 +220,9 @@ class Pipeline:
         if is_new and self._exports:
             self.metrics.count_traces("received", 1)
             yield self._exports.put
+
+    def _sink_failed(self, _: Sink, error: Exception) -> None:
+        self.fault("passing on a trace", error)
 
 
 def _is_under_way(sealed: Sealed) -> bool:

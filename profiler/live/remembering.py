@@ -11,6 +11,7 @@ from profiler.diagnosis.past import Past
 from profiler.live.pace import Pace
 from profiler.live.storing import Archive
 from profiler.model.errors import Failure
+from profiler.remote.retries import FailureLog
 from profiler.search.history import read_past
 from profiler.sinks.history import HistoryWriter, stored_until
 
@@ -27,7 +28,7 @@ class Historian:
         self._writer: HistoryWriter | None = None
         self._writing: threading.Thread | None = None
         # What a kill loses of the history between two reports, the traces still tell.
-        self._pace, self._trouble = Pace(0.001, least=60, most=300), ""
+        self._pace, self._failures = Pace(0.001, least=60, most=300), FailureLog(log)
         try:
             store = archive.open()
         except Failure:  # The watermark has said why.
@@ -60,16 +61,14 @@ class Historian:
         self._writing.start()
 
     def _write(self, snapshot: Snapshot, began: float | None) -> None:
-        trouble = ""
         try:
             with self._pace.turn():
                 report = snapshot.report()
             self._writer = self._writer or HistoryWriter(self._archive.open(), self._since)
             self._writer.write(report, began)
         except Failure as failure:
-            trouble = f"{failure}; the findings are kept for the next try"
+            self._failures.failed(f"{failure}; the findings are kept for the next try")
         except Exception as error:
             self._fault("storing the history", error)
-        if trouble and trouble != self._trouble:
-            log.warning("%s", trouble)
-        self._trouble = trouble
+        else:
+            self._failures.worked()

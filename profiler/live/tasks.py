@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
-from profiler.sources.retries import Backoff
+from profiler.remote.retries import Backoff
 
 T = TypeVar("T")
 Work = Callable[[], Awaitable[None]]
@@ -29,7 +30,8 @@ class Tasks:
         """Starts `work`, unless the task of that name already serves the same purpose."""
         if name not in self._running or self._running[name][0] != purpose:
             self.stop(name)
-            self._running[name] = purpose, asyncio.create_task(self._persist(name, work))
+            retried = Backoff(longest=30).retry(work, Exception, partial(self._fault, name))
+            self._running[name] = purpose, asyncio.create_task(retried)
 
     def stop(self, name: str) -> None:
         if name in self._running:
@@ -40,12 +42,3 @@ class Tasks:
         for name in list(self._running):
             self.stop(name)
         await asyncio.wait(tasks, timeout=seconds)
-
-    async def _persist(self, name: str, work: Work) -> None:
-        backoff = Backoff(longest=30)
-        while True:
-            try:
-                return await work()
-            except Exception as error:
-                self._fault(name, error)
-                await backoff.pause()

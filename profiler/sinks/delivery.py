@@ -1,6 +1,30 @@
-"""The ways in which handing over traces can fail, by what the sender should do next."""
+"""Hands traces to the sinks, and names the ways in which that fails, by what to do next."""
+
+from collections.abc import Callable, Iterable, Sequence
 
 from profiler.model.errors import OutsideFailure
+from profiler.model.trace import Trace
+
+Sink = Callable[[Sequence[Trace]], None]
+
+
+def fan_out(
+    traces: Sequence[Trace], sinks: Iterable[Sink], failed: Callable[[Sink, Exception], None]
+) -> None:
+    """A sink that fails keeps nothing from the others."""
+    for sink in list(sinks) if traces else ():
+        try:
+            sink(traces)
+        except Exception as error:
+            failed(sink, error)
+
+
+def one_by_one(take: Callable[[Trace], None]) -> Sink:
+    def sink(traces: Sequence[Trace]) -> None:
+        for trace in traces:
+            take(trace)
+
+    return sink
 
 
 class Postponed(OutsideFailure):

@@ -6,7 +6,6 @@ a trace when it is full, and its exporters tell neither why a request failed nor
 
 import math
 import os
-import random
 import time
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -26,6 +25,7 @@ from profiler.model import names
 from profiler.model.credentials import without_tokens
 from profiler.model.errors import BadInput, OutsideFailure
 from profiler.model.trace import Span, Trace
+from profiler.remote.retries import Backoff
 from profiler.sinks import otlp_settings as settings
 from profiler.sinks.delivery import PartlyRejected, Postponed, TooLarge
 from profiler.sinks.delivery import Rejected as Rejected
@@ -33,7 +33,7 @@ from profiler.sinks.endpoints import shown
 from profiler.sinks.times import microseconds
 
 _SPANS_PER_REQUEST = 2000  # about 1 MB, where gRPC servers take 4
-_RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0)
+_RETRIES, _LONGEST_PAUSE_SECONDS = 5, 32
 _LONGEST_QUOTE = 300
 _SCOPE = InstrumentationScope("ca-profiler", __version__)
 
@@ -96,13 +96,14 @@ class OtlpExporter:
     def _send(self, request: ExportTraceServiceRequest) -> ExportTraceServiceResponse:
         """Tries again for as long as the timeout leaves room."""
         deadline, left = time.monotonic() + (self._timeout or math.inf), self._timeout
-        for backoff in _RETRY_SECONDS:
+        backoff = Backoff(_LONGEST_PAUSE_SECONDS, first=1)
+        for _ in range(_RETRIES):
             try:
                 return self._transport.send(request, left)
             except Postponed as failure:
-                pause = max(failure.seconds, backoff * random.uniform(0.8, 1.2))
+                pause = backoff.next_pause(failure.seconds)
                 room = deadline - time.monotonic() - pause
-                if room <= 0 or pause > 2 * _RETRY_SECONDS[-1]:
+                if room <= 0 or pause > _LONGEST_PAUSE_SECONDS:
                     raise self._explained(failure) from None
                 time.sleep(pause)
                 left = self._timeout and room

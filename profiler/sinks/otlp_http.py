@@ -2,11 +2,9 @@
 
 import gzip
 import os
-import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -18,6 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from profiler import __version__
+from profiler.remote.retries import retry_after
 from profiler.sinks import otlp_settings as settings
 from profiler.sinks.delivery import Postponed, Rejected, TooLarge
 from profiler.sinks.endpoints import checked_url, status_line, why_unreachable
@@ -53,7 +52,7 @@ class HttpTransport:
         response = self._post(self._compress(request.SerializeToString()), timeout)
         answered = f"it answered {status_line(response.status_code)}"
         if response.status_code in _RETRYABLE:
-            raise Postponed(answered, _seconds(response.headers.get("Retry-After", "")))
+            raise Postponed(answered, retry_after(response.headers.get("Retry-After", "")))
         if response.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             raise TooLarge(answered)
         if response.status_code >= HTTPStatus.MULTIPLE_CHOICES:
@@ -87,12 +86,3 @@ class HttpTransport:
         if urlsplit(self.url).port == _GRPC_PORT:
             why += "; that port is usually gRPC, which needs OTEL_EXPORTER_OTLP_PROTOCOL=grpc"
         raise Postponed(why)
-
-
-def _seconds(retry_after: str) -> float:
-    """The header holds a number of seconds or a date."""
-    if retry_after.isdecimal():
-        return float(retry_after)
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return 0

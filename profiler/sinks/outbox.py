@@ -12,11 +12,11 @@ import msgspec
 
 from profiler.model.errors import OutsideFailure
 from profiler.model.trace import Trace
+from profiler.remote.retries import Backoff, FailureLog
 from profiler.sinks.delivery import PartlyRejected, Postponed
 
 MAX_BYTES = 16 * 2**20  # deflated: many hours of iterations that make a hundred calls each
 _BATCH_SPANS = 1000  # within one request, so that a retry never repeats a part that arrived
-_RETRY_SECONDS = (0.25, 10.0)
 _LONGEST_POSTPONEMENT = 3600.0
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Outbox:
         self._bytes = self._in_flight = 0
         self._changed = threading.Condition()
         self._hurry = threading.Event()
-        self._trouble = ""
+        self._failures = FailureLog(log)
         # A daemon, so that a back end that hangs cannot hold up our exit.
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -100,35 +100,29 @@ class Outbox:
 
     def _deliver(self, batch: list[_Parcel]) -> int:
         """Returns how many were lost."""
-        pause, longest = _RETRY_SECONDS
+        backoff = Backoff(longest=10)
         while True:
             try:
                 self._send([_unpacked(parcel) for parcel in batch])
             except PartlyRejected as error:
-                self._note(str(error))
+                self._failures.failed(str(error))
                 return error.lost
             except Exception as error:
                 passing = isinstance(error, OutsideFailure) and not isinstance(
                     error, self._hopeless
                 )
-                self._note(f"{error}; traces are {'kept waiting' if passing else 'dropped'}")
+                self._failures.failed(
+                    f"{error}; traces are {'kept waiting' if passing else 'dropped'}"
+                )
                 if not passing:
                     return len(batch)
                 if isinstance(error, Postponed):  # Not even a flush cuts this short.
                     time.sleep(min(error.seconds, _LONGEST_POSTPONEMENT))
-                self._hurry.wait(pause)
+                self._hurry.wait(backoff.next_pause())
                 self._hurry.clear()
-                pause = min(pause * 2, longest)
             else:
-                self._note("")
+                self._failures.worked()
                 return 0
-
-    def _note(self, trouble: str) -> None:
-        if trouble and trouble != self._trouble:
-            log.warning("%s", trouble)
-        elif self._trouble and not trouble:
-            log.info("over: %s", self._trouble)
-        self._trouble = trouble
 
 
 def _unpacked(parcel: _Parcel) -> Trace:

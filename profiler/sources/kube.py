@@ -28,6 +28,7 @@ from multidict import CIMultiDict
 
 from profiler import __version__
 from profiler.model.errors import BadInput
+from profiler.remote.retries import retry_after
 from profiler.sources.credential_plugin import Plugin
 from profiler.sources.gaps import NETWORK_ERRORS, SourceError, unanswered
 from profiler.sources.kubeconfig import Context, Entry, Kubeconfig
@@ -288,7 +289,5 @@ async def _refusal(response: aiohttp.ClientResponse) -> SourceError:
     status: dict[str, Any] = {"message": f"it answered {response.status} {response.reason}"}
     with suppress(msgspec.DecodeError):  # A proxy on the way may have answered instead.
         status |= msgspec.json.decode(await response.content.read(_MESSAGE_BYTES), type=dict)
-    wait = response.headers.get("Retry-After", "")
-    return SourceError(
-        str(status["message"]), response.status, int(wait) if wait.isdecimal() else 0
-    )
+    wait = retry_after(response.headers.get("Retry-After", ""))
+    return SourceError(str(status["message"]), response.status, wait)

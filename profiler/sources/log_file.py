@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
+from profiler.remote.retries import Backoff
 from profiler.sources import gaps
 from profiler.sources.feed import Feed, Health
 from profiler.sources.log_stream import CHUNK, CUT, QUIET_SECONDS, LogStream, chunks_of
-from profiler.sources.retries import Backoff
 from profiler.sources.text import STDIN
 
 # A line that reaches the file this much before or after its own time is not being logged live.
@@ -38,18 +38,19 @@ class LogFile:
 
     async def follow(self) -> None:
         """Waits for a file that is not there yet, and moves on to one that replaces it."""
-        backoff = Backoff(longest=1)
+        await Backoff(longest=1).retry(self._follow_each, OSError, self._unreadable)
+
+    async def _follow_each(self) -> None:
         while True:
-            try:
-                with open_log(self._path) as file:
-                    self._health.report(None)
-                    if not file.seekable():
-                        return await self._follow_pipe(file)
-                    await self._follow_file(file)
-            except OSError as error:
-                self._health.report(gaps.no_file(self._path, error))
-                self._caught_up(written=None)
-                await backoff.pause()
+            with open_log(self._path) as file:
+                self._health.report(None)
+                if not file.seekable():
+                    return await self._follow_pipe(file)
+                await self._follow_file(file)
+
+    def _unreadable(self, error: OSError) -> None:
+        self._health.report(gaps.no_file(self._path, error))
+        self._caught_up(written=None)
 
     async def _follow_file(self, file: BinaryIO) -> None:
         """Returns when the file has been rotated, emptied or deleted."""

@@ -10,10 +10,10 @@ from urllib.parse import quote
 from profiler.model.observations import LogRecord, Target
 from profiler.model.report import Input
 from profiler.parsing.logs import LogParser
+from profiler.remote.retries import Backoff
 from profiler.sources.feed import REORDER_SECONDS, Feed, Health
 from profiler.sources.gaps import Access, Gap, SourceError, api_gap
 from profiler.sources.log_stream import CUT, LineSplitter, LogStream, chunks_of, lightened
-from profiler.sources.retries import Backoff
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster

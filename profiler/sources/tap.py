@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from profiler.model.observations import Observation, SignalState, TappedCall
+from profiler.remote.retries import Backoff
 
 _RETRY_SECONDS = 5
 _MESSAGE: msgspec.json.Decoder[TappedCall | int] = msgspec.json.Decoder(TappedCall | int)
@@ -38,18 +40,11 @@ class _Receiver:
 
     async def start(self) -> asyncio.Server:
         """Replaces the socket of an earlier run, and keeps trying while it cannot listen."""
-        while True:
-            try:
-                server = await asyncio.start_unix_server(self._receive, self._path)
-            except OSError as error:
-                self._down(
-                    f"cannot listen on {self._path}: {error.strerror or error}",
-                    "give `--tap-socket` a short, unused path in a writable directory",
-                )
-                await asyncio.sleep(_RETRY_SECONDS)
-            else:
-                self._no_tap()
-                return server
+        listen = partial(asyncio.start_unix_server, self._receive, self._path)
+        backoff = Backoff(longest=_RETRY_SECONDS, first=_RETRY_SECONDS)
+        server = await backoff.retry(listen, OSError, self._cannot_listen)
+        self._no_tap()
+        return server
 
     def hang_up(self) -> None:
         while self._taps:
@@ -82,6 +77,12 @@ class _Receiver:
             self._emit(message)
         elif message > 0:
             self._dropped(message)
+
+    def _cannot_listen(self, error: OSError) -> None:
+        self._down(
+            f"cannot listen on {self._path}: {error.strerror or error}",
+            "give `--tap-socket` a short, unused path in a writable directory",
+        )
 
     def _no_tap(self) -> None:
         self._down(

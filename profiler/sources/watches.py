@@ -11,10 +11,10 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
+from profiler.remote.retries import Backoff
 from profiler.sources.gaps import Access, Gap, SourceError, api_gap
 from profiler.sources.lists import NOT_THE_API, ListMetadata, read_items
 from profiler.sources.lists import Object as Object
-from profiler.sources.retries import Backoff
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster

@@ -1,7 +1,6 @@
 """The few calls that we make to Grafana. Every way in which one fails becomes one clear line."""
 
 import os
-import re
 from collections.abc import Awaitable, Sequence
 from http import HTTPStatus
 from pathlib import Path
@@ -10,12 +9,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 import niquests
-import webencodings
 from grafana_client.api import AsyncGrafanaApi
 from grafana_client.client import GrafanaException, GrafanaTimeoutError
 from msgspec import Struct
 
-from profiler.model.errors import BadInput, OutsideFailure
+from profiler.model.errors import OutsideFailure
+from profiler.remote.tokens import is_one_word, token_from
 from profiler.sinks.grafana import Dashboard
 
 TIMEOUT_SECONDS = 10
@@ -72,15 +71,7 @@ class _Saved(Struct):
 
 def read_token(file: Path | None = None) -> str | None:
     """From `file`, else the file named by GRAFANA_TOKEN_FILE, else GRAFANA_TOKEN."""
-    if source := file or os.environ.get("GRAFANA_TOKEN_FILE"):
-        try:
-            token: str = webencodings.decode(Path(source).read_bytes(), "utf-8")[0].strip()
-        except OSError as error:
-            raise BadInput(f"cannot read the token file {source}: {error.strerror}") from error
-        if not token:
-            raise BadInput(f"the token file {source} is empty")
-        return token
-    return os.environ.get("GRAFANA_TOKEN", "").strip() or None
+    return token_from(file or os.environ.get("GRAFANA_TOKEN_FILE"), "GRAFANA_TOKEN")
 
 
 class Grafana:
@@ -94,7 +85,7 @@ class Grafana:
             raise OutsideFailure(
                 "Grafana's URL must have the form http(s)://HOST[:PORT][/PATH]"
             ) from None
-        if token and not re.fullmatch("[!-~]+", token):
+        if token and not is_one_word(token):
             raise OutsideFailure("the Grafana token has a space or a character that no token has")
 
         host, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")

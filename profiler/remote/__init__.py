@@ -1,0 +1,1 @@
+"""What sources and sinks share in talking to another process: retries and tokens."""

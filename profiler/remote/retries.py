@@ -1,0 +1,69 @@
+"""How long to pause between attempts, and what to log of those that fail."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Exception)
+
+
+class Backoff:
+    """Doubles up to `longest`, with jitter, so that clients do not return to a server in step."""
+
+    def __init__(self, longest: float = 5.0, first: float = 0.25) -> None:
+        self._longest, self._first = longest, first
+        self.reset()
+
+    def reset(self) -> None:
+        self._next = min(self._first, self._longest)
+
+    def next_pause(self, at_least: float = 0) -> float:
+        """`at_least` is for a server's Retry-After."""
+        seconds, self._next = self._next, min(self._next * 2, self._longest)
+        return max(at_least, seconds * random.uniform(0.75, 1))
+
+    async def pause(self, at_least: float = 0) -> None:
+        await asyncio.sleep(self.next_pause(at_least))
+
+    async def retry(
+        self, attempt: Callable[[], Awaitable[T]], on: type[E], failed: Callable[[E], float | None]
+    ) -> T:
+        """Tries until it works. `failed` hears of each error, and may give the least pause."""
+        while True:
+            try:
+                return await attempt()
+            except on as error:
+                at_least = failed(error)
+            await self.pause(at_least or 0)
+
+
+class FailureLog:
+    """Logs a failure that repeats only when its words change, and says when it is over."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log, self._last = log, ""
+
+    def failed(self, message: str) -> None:
+        if message != self._last:
+            self._log.warning("%s", message)
+        self._last = message
+
+    def worked(self) -> None:
+        if self._last:
+            self._log.info("over: %s", self._last)
+        self._last = ""
+
+
+def retry_after(header: str) -> float:
+    """The seconds that a Retry-After header asks for. It holds their number, or a date."""
+    if header.isdecimal():
+        return float(header)
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
+    return 0
