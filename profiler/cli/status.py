@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 from msgspec.structs import replace
+from rich.console import Console
 
 from profiler.cli import where as flags
 from profiler.cli.waiting import waiting
@@ -57,8 +58,6 @@ def status(
     if json:
         sys.stdout.buffer.write(as_json.encode(report))
     else:
-        from rich.console import Console
-
         from profiler.sinks.terminal import print_report
 
         print_report(report, Console(), verbose=verbose, live=True)
@@ -72,8 +71,6 @@ async def _of_one(where: Where) -> Report:
 
 async def _of_all_contexts(where: Where, *, json: bool) -> None:
     """Each row is printed as soon as it is known, so a cluster that is down delays no other."""
-    from rich.console import Console
-
     from profiler.sinks.terminal.contexts import ContextTable
 
     files = Kubeconfig(where.kubeconfig)

@@ -5,6 +5,7 @@ import sys
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from profiler.cli import where as flags
 from profiler.cli.waiting import waiting
@@ -52,8 +53,6 @@ def why(
     if json:
         sys.stdout.buffer.write(as_json.encode(report.workload or report.node))
     else:
-        from rich.console import Console
-
         from profiler.sinks.terminal.report import print_answer
 
         print_answer(report, Console(), more)

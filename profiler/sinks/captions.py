@@ -147,10 +147,6 @@ def origin(item: Evidence, among: Sequence[Evidence]) -> str:
     return f"{item.file.split('/', len(list(shared)))[-1]}:{item.line}"
 
 
-def other_findings(report: Report) -> list[Finding]:
-    return [finding for finding in report.findings if finding != report.headline]
-
-
 def cause_counts(rows: Sequence[IterationRow]) -> dict[str, int]:
     """Iterations by cause, the gravest cause first."""
     counts = Counter(row.cause for row in rows)

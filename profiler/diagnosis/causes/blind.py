@@ -220,12 +220,12 @@ def loop_stalled(period: Period, memory: Memory) -> Iterator[Problem]:
     if not (age and status) or absent or died or status_is_fresh(period):
         return
     old = f"status is {duration(age)} old, and each iteration writes it"
+    span = (status.written, period.end)
     if process.configured:
         summary = f"The autoscaler's pod [[is|was]] there, but its {old}."
-        yield Problem("likely", summary, cite(status), span=(status.written, period.end))
+        yield Problem("likely", summary, cite(status), span=span)
     else:
-        summary = f"The autoscaler's {old}. What it says of node groups may no longer hold."
-        span = (status.written, period.end)
+        summary = f"The autoscaler's {old}. What the status says of node groups may no longer hold."
         yield Problem("likely", summary, cite(status), span=span, advice=_UNSEEN_AND_SILENT)
 
 

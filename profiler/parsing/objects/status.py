@@ -96,10 +96,6 @@ def read_status(event: ObjectEvent, config_map: ConfigMap) -> StatusWritten | No
     )
 
 
-def is_status(text: str) -> bool:
-    return "Cluster-wide:" in text or "clusterWide:" in text
-
-
 def written_at(text: str) -> float | None:
     """The time that the status bears."""
     found = _WRITTEN.search(text)
