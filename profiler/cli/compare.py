@@ -66,7 +66,9 @@ def compare(
 ) -> None:
     """Compare before and after a change, and say whether it helped."""
     now = time.time()
-    window, moment = inputs.parse_window(since, until, now), parse_time(at, now) if at else None
+    window = inputs.parse_window(since, until, now)
+    if at is not None:
+        parse_time(at, now)  # so that a slip is refused before a long input is read
     if after and at:
         raise BadInput("--at divides one input, but two were given")
     if str(path) == str(after) == "-":
@@ -74,7 +76,7 @@ def compare(
     paths = [path, after] if after else [path]
     with _Usages(redact=redact, redact_names=redact_names) as outputs:
         first, *second = (_account(each, window, now, autoscaler_pod, outputs) for each in paths)
-        comparison = compare_inputs(first, *second) if second else _divided(path, first, moment)
+        comparison = compare_inputs(first, *second) if second else _divided(path, first, at, now)
         outputs.conclude_comparison(comparison, as_json=json, verbose=verbose)
 
 
@@ -93,16 +95,17 @@ def _account(
     return Account(report, outputs.by_trace.get)
 
 
-def _divided(path: Path, account: Account, moment: float | None) -> Comparison:
+def _divided(path: Path, account: Account, at: str | None, now: float) -> Comparison:
     start, end = extent_of(account.report)
     covers = f"{path} covers {captions.period(start, end)}"
-    if moment is None:
+    if at is None:
         if not account.report.changes:
             raise BadInput(
                 f"{covers}, and shows no restart, new leader, version or flag. "
                 "Give --at TIME, or a second input"
             )
         return compare_last_change(account)
+    moment = parse_time(at, now, latest=end)
     if not start <= moment <= end:
         raise BadInput(f"--at is {captions.period(moment, moment)}, but {covers}")
     return compare_at(account, moment)

@@ -35,8 +35,11 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-def parse_time(text: str, now: float) -> float:
-    """Epoch seconds, from a date and time or from a duration before `now`. UTC unless it says."""
+def parse_time(text: str, now: float, latest: float | None = None) -> float:
+    """Epoch seconds, from a date and time or from a duration before `now`. UTC unless it says.
+
+    A time of day is the last such before `latest`, which by default is now.
+    """
     words = text.strip()
     if words.lower() == "now":
         return now
@@ -45,8 +48,8 @@ def parse_time(text: str, now: float) -> float:
     if epoch := _EPOCH.fullmatch(words):
         return float(epoch[1]) if epoch[1] else int(epoch[2]) / 1000
     try:
-        return _last_time_of_day(words, now) if _CLOCK.match(words) else _moment(words)
-    except ValueError:
+        return _last_time_of_day(words, latest or now) if _CLOCK.match(words) else _moment(words)
+    except (ValueError, OverflowError):
         raise BadInput(
             f"{text!r} is not a time; give one like 2026-01-31T03:15:00Z, or 15m for so long ago"
         ) from None
@@ -75,7 +78,7 @@ def _moment(text: str) -> float:
     # Go prints "2026-01-31 03:15:00 +0000 UTC".
     text = re.sub(r" +(?=[+-]\d|Z$)| *(UTC|GMT)$", "", text.upper())
     moment = datetime.fromisoformat(text)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
 
 
 def _last_time_of_day(text: str, now: float) -> float:

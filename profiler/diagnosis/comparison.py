@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from profiler.diagnosis import changes as changed
 from profiler.diagnosis.cause import Tier
+from profiler.diagnosis.causes.process import RESTART
 from profiler.diagnosis.past import key_of
 from profiler.diagnosis.sides import Account, side_of
-from profiler.diagnosis.words import duration, listed
+from profiler.diagnosis.words import count, duration, listed
 from profiler.model.changes import STOPPED, Change
 from profiler.model.comparison import Comparison, Side, Verdict
 from profiler.model.node_add_stats import Percentiles
@@ -111,7 +112,9 @@ def _without_the_restart(before: Side, after: Side) -> tuple[Side, Side]:
     def is_the_restart(finding: Finding) -> bool:
         near = max(abs(finding.start - before.end), abs(finding.end - before.end)) <= _NEAR_SECONDS
         brief = not finding.ongoing and finding.iteration_count <= 1
-        return finding.tier == Tier.NOT_RUNNING and near and brief
+        # What came back after an earlier restart is a crash loop, and its end is an effect.
+        recurred = any(finding.start < each.start < finding.end for each in before.processes[1:])
+        return finding.tier == Tier.NOT_RUNNING and near and brief and not recurred
 
     def without(side: Side) -> Side:
         return replace(side, problems=tuple(filterfalse(is_the_restart, side.problems)))
@@ -128,7 +131,10 @@ def _compared(before: Side, after: Side, changes: Sequence[Change], notes: list[
     held = {key_of(each) for each in before.problems if _held_to_the_end(each, before)}
     ended = [each for each in went if key_of(each) in held]
     effects = [*_loop(before, after), *_capacity(before, after), *_problems(came, ended, stayed)]
-    verdict, summary = _verdict(before, after, effects, _name_of(changes))
+    what = _name_of(changes)
+    verdict, summary = _broken(what, came, [*ended, *stayed]) or _verdict(
+        before, after, effects, what
+    )
     if stayed:
         summary += f" On both sides: {_causes(stayed)}."
     if over := [each for each in went if key_of(each) not in held]:
@@ -154,12 +160,32 @@ def _held_to_the_end(finding: Finding, side: Side) -> bool:
     return finding.ongoing or finding.end >= side.end - _NEAR_SECONDS
 
 
+def _broken(
+    what: str, came: Sequence[Finding], held: Sequence[Finding]
+) -> tuple[Verdict, str] | None:
+    """That it worked before, and at the end does not, needs no figures. No gain makes up for it."""
+
+    def stops_the_loop(finding: Finding) -> bool:
+        return finding.tier == Tier.NOT_RUNNING and finding.cause not in RESTART
+
+    stopped = [each for each in came if each.ongoing and stops_the_loop(each)]
+    if not stopped or any(map(stops_the_loop, held)):
+        return None
+    return (
+        "worse",
+        f"It is worse after {what}: the autoscaler no longer works ({_causes(stopped)}).",
+    )
+
+
 def _verdict(before: Side, after: Side, effects: list[_Effect], what: str) -> tuple[Verdict, str]:
     if min(before.iterations, after.iterations) < FEWEST_ITERATIONS:
+        # A problem that has had no iteration in which to show is not known to have ended.
+        can_end = after.iterations >= FEWEST_ITERATIONS
+        seen = [each for each in effects if not each.is_figure and (can_end or not each.better)]
         return "too-few-iterations", (
             f"There are too few iterations to tell whether {what} helped: {before.iterations:,} "
             f"timed before and {after.iterations:,} after, where each side needs "
-            f"{FEWEST_ITERATIONS}.{_all_the_same([e for e in effects if not e.is_figure])}"
+            f"{FEWEST_ITERATIONS}.{_all_the_same(seen)}"
         )
     gains, losses = (_all([e.words for e in effects if e.better is so]) for so in (True, False))
     if loads := list(_different_loads(before, after)):
@@ -187,11 +213,11 @@ def _name_of(changes: Sequence[Change]) -> str:
 
 def _different_loads(before: Side, after: Side) -> Iterator[str]:
     for what, old, new in (
-        ("API calls", before.call_count, after.call_count),
-        ("pending pods", before.pending_pods, after.pending_pods),
+        ("API call", before.call_count, after.call_count),
+        ("pending pod", before.pending_pods, after.pending_pods),
     ):
         if old is not None and new is not None and _LOAD.parts(old, new):
-            yield f"an iteration had {old:,.0f} {what} before and {new:,.0f} after"
+            yield f"an iteration had {count(round(old), what)} before and {new:,.0f} after"
 
 
 def _loop(before: Side, after: Side) -> Iterator[_Effect]:

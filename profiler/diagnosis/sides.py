@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
-from math import ceil
+from math import ceil, inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -35,8 +35,10 @@ def usage_of(iteration: Iteration) -> Usage:
 
 
 def extent_of(report: Report) -> tuple[float, float]:
-    starts = [row.start for row in report.iterations[:1]] or [f.start for f in report.findings]
-    return min(starts), report.now.time
+    """A problem that goes on into the first iteration can be older than the stretch asked for."""
+    first = next((row.start for row in report.iterations), inf)
+    earlier = [each.start for each in report.findings if each.end < first]
+    return min([first, *earlier]), report.now.time
 
 
 def side_of(account: Account, start: float, end: float) -> Side:
@@ -72,7 +74,8 @@ def side_of(account: Account, start: float, end: float) -> Side:
         problems=tuple(
             each
             for each in report.findings
-            if is_serious(each) and each.start < end and each.end > start + _CLOCK_SLACK
+            if is_serious(each) and each.start < end
+            if each.ongoing or each.end > start + _CLOCK_SLACK
         ),
         processes=tuple(
             each

@@ -33,6 +33,10 @@ def around_a_change(compared, tmp_path):
     return around_a_change
 
 
+def causes(findings):
+    return [each["cause"] for each in findings]
+
+
 def flags(comparison):
     changes = comparison["changes"]
     return {each["name"]: each["after"] for each in changes if each["kind"] == "flag"}
@@ -52,7 +56,7 @@ def test_it_names_the_flags_and_shows_that_the_delay_is_gone(compared):
     assert after["throttle_seconds"]["p95"] < 0.001
     assert before["iteration_seconds"]["p50"] > 3 * after["iteration_seconds"]["p95"]
     assert before["calls"]["update nodes"] == after["calls"]["update nodes"] == 30
-    assert [each["cause"] for each in found["went"]] == ["client-throttled"]
+    assert causes(found["went"]) == ["client-throttled"]
 
 
 def test_the_terminal_leads_with_the_answer_and_sets_the_sides_in_columns(cli, monkeypatch):
@@ -109,7 +113,47 @@ def test_at_divides_anywhere(compared, tmp_path):
     found = compared(log, "--at", round(T + 100))
 
     assert (found["verdict"], found["before"]["iterations"]) == ("worse", 10)
-    assert [each["cause"] for each in found["came"]] == ["client-throttled"]
+    assert causes(found["came"]) == ["client-throttled"]
+
+
+def test_a_time_of_day_is_taken_from_the_inputs_last_day(compared):
+    found = compared(QPS_RAISED, "--at=17:56:11")
+
+    assert found["after"]["start"].startswith("2026-12-25T17:56:11")
+
+
+def test_a_crash_loop_that_goes_on_has_not_ended(compared):
+    found = compared(DATA / "busy/live-bad-flag")
+
+    assert (causes(found["stayed"]), found["went"]) == (["bad-config"], [])
+
+
+def test_the_end_of_a_crash_loop_is_told_though_no_iteration_came_before(compared):
+    found = compared(DATA / "busy/live-tap-dies", "--until=2026-12-25T17:33:50Z")
+
+    assert "bad-config ended" in found["summary"]
+    assert found["before"]["start"].startswith("2026-12-25T17:30:32")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ([QPS_RAISED, DATA / "busy/live-bad-flag"], "bad-config"),
+        ([DATA / "busy/live-no-autoscaler"], "autoscaler-absent"),
+    ],
+)
+def test_no_gain_makes_up_for_a_loop_that_no_longer_runs(compared, inputs, cause):
+    found = compared(*inputs)
+
+    assert found["verdict"] == "worse"
+    assert f"no longer works ({cause})" in found["summary"]
+
+
+def test_a_standbys_log_shows_neither_harm_nor_the_end_of_a_problem(compared):
+    found = compared(DATA / "recordings/throttled-soft-taints", DATA / "recordings/standby")
+
+    assert found["verdict"] == "too-few-iterations"
+    assert "ended" not in found["summary"]
 
 
 def test_too_few_iterations_give_no_verdict(around_a_change):
@@ -186,6 +230,8 @@ def test_redacted_it_names_no_pod_or_group(cli, tmp_path, stored):
         ([QPS_RAISED, "--at=2020-01-01"], "covers 2026-12-25 17:55"),
         ([QPS_RAISED, QPS_RAISED, "--at=1h"], "two were given"),
         ([QPS_RAISED, "--at=soon"], "is not a time"),
+        ([QPS_RAISED, "--at="], "is not a time"),
+        ([QPS_RAISED, "--at=9999-12-31T23:59:59-23:00"], "is not a time"),
         ([QPS_RAISED, "missing.log"], "missing.log"),
         (["-", "-"], "only one of the two"),
     ],
