@@ -87,9 +87,9 @@ def history(report: Report, most: int) -> list[Entry]:
 
 
 def changes_by_time(changes: Iterable[Change]) -> dict[float, list[Change]]:
-    """A restart comes with the flags that it changed."""
+    """A restart comes with the settings that it changed. They lead, as a label is cut short."""
     together = defaultdict(list)
-    for each in changes:
+    for each in sorted(changes, key=lambda each: (each.time, each.kind in ("restart", "leader"))):
         together[each.time].append(each)
     return together
 
