@@ -24,6 +24,7 @@ _MOST_OPEN = 20_000  # bounds the memory, should no request ever end
 _MOST_REMEMBERED = 500  # finished adds whose node can still lead to their trace
 _POD_PATIENCE = 300.0  # a finished node's trace waits so long for a pod to start on it
 _FORGET_SECONDS = 3600.0  # a restart makes the autoscaler forget a request, and say no more of it
+_HOUSEKEEPING_SECONDS = 2.0  # from calling a scale-up finished to removing what never registered
 _ECHO_SECONDS = 60.0  # an Event repeats a log line within this time
 
 
@@ -41,6 +42,7 @@ class NodeAdds:
         self._sizes: dict[str, int] = {}
         self._orders: dict[str, Order] = {}  # the newest of each group
         self._failures: dict[str, scaling.InstancesFailed] = {}
+        self._removed: dict[str, float] = {}  # when each group last lost unregistered instances
         self._setbacks = Setbacks()
 
     def note(self, fact: Fact, autoscaler_pod: str) -> None:
@@ -62,6 +64,8 @@ class NodeAdds:
                 self._unfit.add((group, pod))
             case SimilarMisfit(group=group, pod=pod):
                 self._unfit.add((group, inferred_owner(pod).template))
+            case scaling.UnregisteredRemoved(group=str(group), count=count) if count > 0:
+                self._never_registered(group, count, fact.at.time)
             case _ if self.open:
                 self._note_outcome(fact)
 
@@ -205,6 +209,17 @@ class NodeAdds:
             self._late_nodes = {**self._late_nodes, group: nodes}
             self._end(late, "timed-out", time, "the scale-up timed out")
 
+    def _never_registered(self, group: str, count: int, time: float) -> None:
+        """It calls a scale-up finished when it gives its instances up, and then removes them."""
+        # Leftovers that it cannot remove are named in every iteration, and are of no new request.
+        before, self._removed[group] = self._removed.get(group, 0.0), time
+        unseen = [
+            add
+            for add in self.open
+            if add.group == group and _is_only_called_finished(add, time) and add.requested > before
+        ]
+        self._end(unseen[:count], "timed-out", time, "its instance never registered")
+
     def _unfinished(self, group: str) -> list[Add]:
         return [add for add in self.open if add.group == group and add.outcome == "in-progress"]
 
@@ -276,10 +291,14 @@ def _pending_since(pod: PodSeen) -> float:
     return sharpened(pod.unschedulable_since, pod.at.time)
 
 
+def _is_only_called_finished(add: Add, now: float) -> bool:
+    return add.outcome == "completed" and now - (add.ended or 0.0) < _HOUSEKEEPING_SECONDS
+
+
 def _is_finished(add: Add, now: float) -> bool:
     if now - add.requested > _FORGET_SECONDS:
         return True
-    if add.order.iteration_trace_id is None:
+    if add.order.iteration_trace_id is None or _is_only_called_finished(add, now):
         return False
     if add.ended or (add.pod_running and add.outcome == "completed"):
         return True

@@ -1,5 +1,5 @@
 import json
-from statistics import median
+from statistics import quantiles
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -8,7 +8,16 @@ from profiler.model import names
 from profiler.sinks import captions
 from profiler.sinks.json import encode, in_parts
 from profiler.sinks.prometheus import Metrics
-from tests.history.inputs import T, failing_hours, finished, idle, report_of, scale_up, stockout
+from tests.history.inputs import (
+    T,
+    failing_hours,
+    finished,
+    idle,
+    lines,
+    report_of,
+    scale_up,
+    stockout,
+)
 from tests.support.data import DATA, text_of
 from tests.support.replay import run_core
 
@@ -27,7 +36,8 @@ def true_adds(name):
 
 def worked_out(adds, start, end):
     seconds = sorted(add[end] - add[start] for add in adds)
-    return pytest.approx((median(seconds), seconds[-1], seconds[-1]), abs=1.1)  # of under 20
+    cuts = quantiles(seconds, n=100, method="inclusive") if seconds[1:] else seconds * 99
+    return pytest.approx((cuts[49], cuts[94], seconds[-1]), abs=1.1)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +89,26 @@ def test_a_fallback_to_another_group_counts_only_its_own_pods_failed_attempts(po
     add = run_core(records).report.node_adds[-1]
 
     assert [round(each.end - each.start) for each in add.stages if each.name == "backoff"] == lost
+
+
+@pytest.mark.parametrize("part", ["", "/autoscaler.log.xz"])
+def test_instances_that_never_registered_have_no_time_to_capacity(part):
+    (stats,) = report_of(f"structured/never-registers{part}").node_add_stats
+
+    assert (stats.count, stats.failed, stats.seconds) == (6, 4, None)
+
+
+@pytest.mark.parametrize(("leftover", "failed"), [(False, 1), (True, 0)])
+def test_of_a_finished_scale_up_only_what_is_newly_removed_has_failed(leftover, failed):
+    removal = "Removing 1 unregistered nodes for node group a"
+    records = [
+        *scale_up(T, "a", 3),
+        *lines(T + 10, "Starting main loop", *[removal] * leftover),
+        *lines(T + 20, "Starting main loop", "Scale up in group a finished successfully", removal),
+    ]
+    (stats,) = run_core(records).report.node_add_stats
+
+    assert (stats.completed, stats.failed) == (3 - failed, failed)
 
 
 def test_from_a_log_alone_the_length_is_an_upper_bound():

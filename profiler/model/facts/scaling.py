@@ -133,7 +133,7 @@ class Triggered(Fact, frozen=True):
 
 
 class ScaleUpDone(Fact, frozen=True):
-    """Every node that a group was asked for has come."""
+    """A group waits for no more nodes: each has come, or has been given up."""
 
     group: str
 
@@ -179,6 +179,7 @@ class UnregisteredRemoved(Fact, frozen=True):
     group: str | None = None
     error: str = ""  # with which the cloud refused to delete them
     stuck: bool = False
+    count: int = 0  # where the line that begins a group's removal says it
 
 
 class NodeStarting(Fact, frozen=True):

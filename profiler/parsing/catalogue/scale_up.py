@@ -85,6 +85,12 @@ def _planned(at: Evidence, plan: str, stage: Stage) -> scaling.Planned:
     return scaling.Planned(at, sizes, "MinSize" in at.text[:40], stage=stage)
 
 
+def _unregistered_removed(
+    at: Evidence, count: int, group: str, stage: Stage
+) -> scaling.UnregisteredRemoved:
+    return scaling.UnregisteredRemoved(at, group, count=count, stage=stage)
+
+
 def _instances_failed(
     at: Evidence, count: int, group: str, reason: str, stage: Stage
 ) -> scaling.InstancesFailed:
@@ -136,9 +142,9 @@ _STATE = _during(
 _HOUSEKEEPING = _during(
     Stage.HOUSEKEEPING,
     rows(scaling.Unregistered, "%d unregistered nodes present"),
+    rows(_unregistered_removed, "Removing %d unregistered nodes for node group %s"),
     rows(
         scaling.UnregisteredRemoved,
-        "Removing %_ unregistered nodes for node group %s",
         "Failed to remove %_ unregistered nodes from node group %s: %v",
         "Removing unregistered node ",
         "Some unregistered nodes were removed",
