@@ -107,6 +107,15 @@ def test_a_delay_that_only_a_log_fails_to_show_is_not_called_gone(around_a_chang
     assert summary.startswith("The change helped")
 
 
+def test_calls_that_a_log_does_not_show_are_not_counted_as_none(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    log = saved(tmp_path / "ca.log", idle(T, 10), throttled(T + 101, 5))
+
+    assert re.search(
+        r"update nodes +not known +20", cli("compare", log, "--at", round(T + 100)).out
+    )
+
+
 def test_at_divides_anywhere(compared, tmp_path):
     log = saved(tmp_path / "ca.log", idle(T, 10), throttled(T + 101, 5))
 

@@ -35,7 +35,7 @@ def print_comparison(comparison: Comparison, console: Console, *, verbose: bool 
         if findings:
             more = len(findings) - len(findings[:most])
             page.heading(title, f"and {count(more, 'other')}" if more else "")
-        for each in findings[:most]:
+        for each in captions.causes_in_turn(findings)[:most]:
             name = (f"{each.cause}:", colour_of(each.cause))
             page.paragraph(("-", "dim"), name, each.summary, hang=2, max_lines=most and 2)
     if comparison.notes:
@@ -56,7 +56,9 @@ def _rows(before: Side, after: Side, most: int | None) -> Iterator[_Row]:
     yield row("Pending pods, mean", lambda side: _number(side.pending_pods))
     yield row("Calls, mean", _calls)
     sampled = [bool(side.phases or side.calls) for side in (before, after)]
-    yield from _parts((before.calls, after.calls), sampled, _number, most)
+    # Where no signal shows every call, that none was logged does not show that none was made.
+    called = [bool(s.calls or (s.phases and s.call_count is not None)) for s in (before, after)]
+    yield from _parts((before.calls, after.calls), called, _number, most)
     if before.phases or after.phases:
         yield "Phases, mean", "", ""
     yield from _parts((before.phases, after.phases), sampled, duration, most)
