@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import takewhile
 from statistics import median
@@ -23,6 +23,7 @@ from profiler.model.timeline import NodeAdd, TimeSplit
 
 COMMAND = re.compile(r"(`[^`]+`)")
 NORMAL_TIER = 6
+_FAR_OLDER_SECONDS = 600.0
 CAPACITY_HEADS = ("Adds", "Failed", "p50", "p95", "Max", "Basis", "Most to blame")
 
 _PLACES = {
@@ -75,14 +76,27 @@ def now_title(now: Now) -> str:
 
 
 def now_extent(now: Now) -> str:
-    since = (
-        clock(now.since)
-        if day(now.since) == day(now.time)
-        else f"{day(now.since)} {clock(now.since)}"
-    )
+    """A problem that keeps coming back is far older than its latest return."""
+
+    def moment(time: float) -> str:
+        return clock(time) if day(time) == day(now.time) else f"{day(time)} {clock(time)}"
+
     lasted = f" ({duration(now.time - now.since)})" if now.time - now.since >= 1 else ""
     lead = "No problem since" if is_all_well(now) else "Since"
-    return f"{lead} {since}{lasted}, as of {day(now.time)} {clock(now.time)} UTC"
+    first = next((each.start for each in now.problems if each.cause == now.cause), now.since)
+    older = f", first seen {moment(first)}" if now.since - first > _FAR_OLDER_SECONDS else ""
+    return f"{lead} {moment(now.since)}{lasted}{older}, as of {day(now.time)} {clock(now.time)} UTC"
+
+
+def causes_in_turn(findings: Iterable[Finding]) -> list[Finding]:
+    """For a list that is cut short, so that one cause that recurs does not crowd out the others."""
+    turns = Counter[str]()
+
+    def turn(finding: Finding) -> int:
+        turns[finding.cause] += 1
+        return turns[finding.cause]
+
+    return sorted(findings, key=turn)
 
 
 def lead_finding(report: Report) -> Finding:

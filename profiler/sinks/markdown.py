@@ -82,9 +82,9 @@ def _opening(report: Report, verbose: bool) -> Iterator[str]:
 
 
 def _timeline(report: Report, verbose: bool) -> Iterator[str]:
-    problems = [each for each in report.findings if captions.is_serious(each)]
+    problems = _problems(report)
     kinds = {
-        "lesser problem": (list(map(_problem, problems)), _FEW_PROBLEMS),
+        "other problem": (list(map(_problem, problems)), _FEW_PROBLEMS),
         "earlier change": (list(_changes(report))[::-1], _FEW_OTHERS),
         "shorter gap": (list(_gaps(report)), _FEW_OTHERS),
     }
@@ -101,6 +101,10 @@ def _timeline(report: Report, verbose: bool) -> Iterator[str]:
         yield "\n".join(f"- {captions.clock(each.time)} {each.text}" for each in of_day)
     if left_out:
         yield f"`--verbose` adds {listed(left_out)}."
+
+
+def _problems(report: Report) -> list[Finding]:
+    return captions.causes_in_turn(filter(captions.is_serious, report.findings))
 
 
 def _problem(finding: Finding) -> _Event:
@@ -190,7 +194,7 @@ def _capacity(report: Report, verbose: bool) -> Iterator[str]:
 
 
 def _evidence(report: Report, verbose: bool) -> Iterator[str]:
-    problems = [each for each in report.findings if captions.is_serious(each) and each.evidence]
+    problems = [each for each in _problems(report) if each.evidence]
     if problems:
         yield "### Evidence"
     for each in sorted(problems[: None if verbose else _FEW_QUOTED], key=attrgetter("start")):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from profiler.model.credentials import map_texts
 from profiler.sinks.inert import one_line
 from profiler.sinks.markdown import prose, render
-from tests.history.inputs import T, held_back, idle, report_of
+from tests.history.inputs import T, held_back, idle, report_of, saved, throttled
 from tests.support.data import DATA
 from tests.support.replay import run_core
 
@@ -85,9 +85,18 @@ def test_a_long_history_fits_a_comment_and_says_what_it_leaves_out():
     short, whole = render(report), render(report, verbose=True)
 
     assert len(short) < 65_536
-    assert "`--verbose` adds 110 lesser problems and 129 shorter gaps." in short
+    assert "`--verbose` adds 110 other problems and 129 shorter gaps." in short
     assert "`--verbose` adds 130 shorter waits." in short
     assert len(events(whole)) == 150 + 149
+
+
+def test_a_cause_that_recurs_does_not_crowd_out_another(cli, tmp_path):
+    full = (held_back(T + 900 * turn, 20, ["shop/web-0"]) for turn in range(45))
+    parts = [(*own, *idle(T + 900 * turn + 203, 2)) for turn, own in enumerate(full)]
+    log = saved(tmp_path / "ca.log", *parts, throttled(T + 41_000, 3), idle(T + 41_050, 9))
+
+    assert "For `client-throttled`" in cli("explain", log, "--markdown").out
+    assert "client-throttled:" in cli("explain", log).out
 
 
 @settings(max_examples=400)

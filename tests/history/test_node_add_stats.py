@@ -141,6 +141,12 @@ def test_instances_that_fail_together_share_a_record_and_are_each_counted():
     assert roots[-1].attributes[names.INSTANCES] == 480
 
 
+def test_now_says_when_a_failure_that_keeps_coming_back_was_first_seen():
+    now = run_core(failing_hours(T, 1, 2)).report.now
+
+    assert "(4 min 33 s), first seen 15:06:50" in captions.now_extent(now)
+
+
 def test_a_long_report_is_written_in_small_parts():
     report = run_core(failing_hours(T, 2, 500)).report
 

@@ -74,7 +74,7 @@ def history(report: Report, most: int) -> list[Entry]:
     """The most important findings and the latest changes: what is open, then the newest first."""
     findings = [
         Entry(each.start, each.end, each)
-        for each in report.findings
+        for each in captions.causes_in_turn(report.findings)
         if each.cause != nothing_to_do.id and (each.iteration_count or each.evidence)
     ]
     changes = [Entry(at, at, None, some) for at, some in changes_by_time(report.changes).items()]

@@ -213,7 +213,7 @@ def _other_findings(page: Page, report: Report, lead: Finding, *, verbose: bool)
     ]
     room = len(others) if verbose else page.room_for(_FEW_FINDINGS)
     for title, ongoing in (("Also open", True), ("Earlier", False)):
-        own = [each for each in others if each.ongoing is ongoing]
+        own = captions.causes_in_turn(each for each in others if each.ongoing is ongoing)
         shown, more = own[:room], len(own[room:])
         room = max(1, room - len(shown))
         if own:
