@@ -35,7 +35,8 @@ async def keep_grafana_posted(url: str, status: Callable[[], Status]) -> None:
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         while True:
-            annotator.note(status().episodes)
+            present = status()
+            annotator.note(present.episodes, present.changes)
             await asyncio.sleep(POLL_SECONDS)
     finally:
         # Not a TaskGroup, which cancels once: the HTTP library now and then swallows that.

@@ -4,10 +4,14 @@ import contextlib
 import pytest
 
 from profiler.live import grafana as live
+from profiler.model.changes import Change
+from profiler.model.report import Subject
 from profiler.sinks.grafana.annotations import Annotator
 from profiler.sinks.grafana.client import Grafana
+from tests.grafana.boards import BOARDS
 from tests.grafana.samples import TRACE_ID, finding, status
 from tests.grafana.stand_in import TOKEN
+from tests.support.replay import replay
 from tests.support.waiting import eventually
 
 
@@ -24,8 +28,10 @@ async def sidecar(grafana, monkeypatch):
     monkeypatch.setattr(live, "MAX_PAUSE_SECONDS", 0.05)
     tasks = []
 
-    def start(episodes):
-        posting = live.keep_grafana_posted(grafana.url, lambda: status(episodes=tuple(episodes)))
+    def start(episodes, changes=()):
+        posting = live.keep_grafana_posted(
+            grafana.url, lambda: status(episodes=tuple(episodes), changes=changes)
+        )
         tasks.append(asyncio.create_task(posting))
 
     yield start
@@ -79,6 +85,52 @@ async def test_the_text_has_the_summary_as_text_and_the_trace_id(grafana, client
     assert annotation["tags"] == ["ca-profiler", "max-size", "eu&1"]
 
 
+async def test_problems_of_one_cause_that_begin_together_have_a_mark_each(grafana, client):
+    episodes = [finding(subject=Subject("node-group", name)) for name in ("gpu", "arm")]
+    for annotator in (Annotator(), Annotator()):
+        annotator.note(episodes)
+        await annotator.send(client)
+
+    assert [each["tags"][2:] for each in grafana.annotations] == [["gpu"], ["arm"]]
+
+
+async def test_the_sidecar_marks_a_rollout_with_the_flags_that_it_changed(grafana, sidecar):
+    changes = replay("../busy/qps-raised").report.changes
+    sidecar([], changes)
+
+    await until(lambda: grafana.annotations)
+    mark = grafana.annotations[0]
+    assert mark["tags"] == ["ca-profiler-change"]
+    assert mark["time"] == mark["timeEnd"] == round(changes[0].time * 1000)
+    assert mark["text"].startswith("the autoscaler restarted")
+    assert "--kube-client-qps=50 was set" in mark["text"]
+
+
+async def test_a_change_is_one_mark_as_more_is_learnt_and_across_our_restarts(grafana, client):
+    restart = Change(100, "restart", "ca-0", "OOMKilled", None)
+    corrected = [
+        Change(100.4, "restart", "ca-0", "OOMKilled", None),
+        Change(100.4, "version", "cluster-autoscaler", "1.34.0", "<b>1.35.2"),
+        Change(101, "leader", "cluster-autoscaler", "ca-0", "ca-1"),
+    ]
+    first = Annotator(["eu"])
+    for annotator, changes in (
+        (first, [restart]),
+        (first, corrected),
+        (Annotator(["eu"]), corrected),
+    ):
+        annotator.note([], changes)
+        await annotator.send(client)
+        annotator.note([], changes)
+        assert not annotator.has_news
+
+    assert spans(grafana) == [(100_400, 100_400), (101_000, 101_000)]
+    assert [each["text"] for each in grafana.annotations] == [
+        "the autoscaler restarted (OOMKilled); the version went from 1.34.0 to &lt;b&gt;1.35.2",
+        "ca-1 took the lead from ca-0",
+    ]
+
+
 def test_a_standby_and_a_harmless_finding_are_not_marked():
     annotator = Annotator()
     annotator.note([finding("standby"), finding("forbidden", harmless=True)])
@@ -126,7 +178,9 @@ async def test_the_sidecar_catches_up_when_grafana_returns(grafana, sidecar, cap
     await asyncio.sleep(0.1)
     grafana.answer = None
 
-    await until(lambda: len(grafana.dashboards) == 5 and spans(grafana) == [(100_000, 200_000)])
+    await until(
+        lambda: len(grafana.dashboards) == len(BOARDS) and spans(grafana) == [(100_000, 200_000)]
+    )
     assert caplog.text.count("will keep trying") == 2
 
 
@@ -165,5 +219,5 @@ async def test_a_rotated_token_is_picked_up(grafana, sidecar, monkeypatch, tmp_p
     await until(lambda: "rejected the token" in caplog.text)
     (tmp_path / "token").write_text(TOKEN)
 
-    await until(lambda: len(grafana.dashboards) == 5)
+    await until(lambda: len(grafana.dashboards) == len(BOARDS))
     assert TOKEN not in caplog.text

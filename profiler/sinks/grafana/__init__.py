@@ -4,8 +4,9 @@ import json
 from importlib.resources import files
 from typing import Any
 
-# On each dashboard and each annotation. The dashboards find both by it.
+# On each dashboard and each problem's annotation. The dashboards find both by it.
 TAG = "ca-profiler"
+CHANGE_TAG = "ca-profiler-change"
 
 Dashboard = dict[str, Any]
 
