@@ -54,7 +54,7 @@ def build() -> dashboard.Dashboard:
             "short",
             now(f"round({total(series.API_REJECTIONS)})"),
         )
-        .thresholds(panels.steps("text", orange=1))
+        .thresholds(panels.steps(orange=1))
         .data_links(rejected),
         _against_the_limit().data_links(throttled),
         panels.stack(

@@ -8,14 +8,21 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from ruamel.yaml import YAML
 
-from dashboards import alerts, api, idle, node_adds, traces
+from dashboards import alerts, api, fleet, idle, node_adds, traces
 
 ROOT = Path(__file__).parents[1]
 CHART_FILES = ROOT / "charts/ca-profiler/files"
 DASHBOARD_DIRECTORIES = (ROOT / "profiler/sinks/grafana/dashboards", CHART_FILES / "dashboards")
 RULES = CHART_FILES / "rules.yaml"
 
-_BUILDERS = (idle.build, api.build, node_adds.build, traces.build_tempo, traces.build_jaeger)
+_BUILDERS = (
+    fleet.build,
+    idle.build,
+    api.build,
+    node_adds.build,
+    traces.build_tempo,
+    traces.build_jaeger,
+)
 _RULES_HEADER = """\
 # Written by `python -m dashboards` from dashboards/alerts.py.
 # The links start with two placeholders, which the chart replaces: see docs/grafana.md.

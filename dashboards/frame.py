@@ -9,7 +9,7 @@ from grafana_foundation_sdk.models.common import DataSourceRef
 from dashboards import promql
 from dashboards.panels import PROMETHEUS
 from profiler.sinks import series
-from profiler.sinks.grafana import TAG
+from profiler.sinks.grafana import CHANGE_TAG, TAG
 
 ALL = model.VariableOption(text="All", value="$__all")
 
@@ -67,18 +67,41 @@ def metrics_frame(uid: str, title: str, description: str) -> dashboard.Dashboard
         .refresh("30s")
         .with_variable(data_source("datasource", "Prometheus"))
         .with_variable(label_values("cluster", "Cluster", build, "cluster"))
+        .with_variable(_or_unlabelled())
         .with_variable(
             label_values("namespace", "Namespace", f"{build}{{{in_cluster}}}", "namespace")
         )
         .with_variable(any_of(label_values("replica", "Replica", replicas, "pod")))
-        .annotation(_episodes("Problems", TAG))
-        .annotation(_episodes("Problems in this cluster", TAG, "$cluster").enable(False))
+        .annotation(_marks("Problems", "red", TAG))
+        .annotation(_marks("Problems in this cluster", "red", TAG, "$cluster").enable(False))
+        .annotation(_marks("Changes", "purple", CHANGE_TAG))
+        .annotation(
+            _marks("Changes in this cluster", "purple", CHANGE_TAG, "$cluster").enable(False)
+        )
         .annotation(starts)
     )
 
 
 def data_source(name: str, product: str) -> dashboard.DatasourceVariable:
-    return dashboard.DatasourceVariable(name).label(product).type(product.lower())
+    """It starts at Grafana's default one if that is of this kind, and else at the first."""
+    default = model.VariableOption(text="default", value="default")
+    return dashboard.DatasourceVariable(name).label(product).type(product.lower()).current(default)
+
+
+def _or_unlabelled() -> dashboard.QueryVariable:
+    """`|` where no series has a `cluster` label, so that any choice of cluster matches them.
+
+    An alert's link names the cluster by its external label, which Prometheus's own series lack.
+    """
+    none = f'absent(last_over_time({series.BUILD.name}{{cluster!=""}}[$__range]))'
+    return (
+        dashboard.QueryVariable("or_unlabelled")
+        .datasource(PROMETHEUS)
+        .query(f"query_result({promql.labelled(none, 'suffix', '|')})")
+        .regex('/suffix="(.*)"/')
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .hide(model.VariableHide.HIDE_VARIABLE)
+    )
 
 
 def label_values(name: str, title: str, selector: str, label: str) -> dashboard.QueryVariable:
@@ -96,12 +119,12 @@ def any_of(variable: dashboard.QueryVariable) -> dashboard.QueryVariable:
     return variable.multi(True).include_all(True).all_value(".*").current(ALL)
 
 
-def _episodes(name: str, *tags: str) -> dashboard.AnnotationQuery:
+def _marks(name: str, colour: str, *tags: str) -> dashboard.AnnotationQuery:
     """Those that `run --grafana-url` writes."""
     return (
         dashboard.AnnotationQuery()
         .name(name)
         .datasource(DataSourceRef("grafana", "-- Grafana --"))
         .target(PlainQuery(type="tags", tags=list(tags), matchAny=False, limit=100))
-        .icon_color("red")
+        .icon_color(colour)
     )

@@ -1,21 +1,14 @@
 """The first dashboard to open: the verdict, then what supports it."""
 
 from grafana_foundation_sdk.builders import common, dashboard, stat, table
-from grafana_foundation_sdk.models.common import BigValueColorMode, BigValueTextMode
+from grafana_foundation_sdk.models.common import BigValueTextMode
 
-from dashboards import links, panels
+from dashboards import links, panels, scale_down, verdict
 from dashboards.frame import metrics_frame
-from dashboards.panels import now, over_time, rows
-from dashboards.promql import highest, labelled, percentile, rate, select
-from profiler.diagnosis.causes import CAUSES
+from dashboards.panels import Column, now, over_time, rows
+from dashboards.promql import highest, percentile, rate, select
 from profiler.sinks import series
 from profiler.sinks.palette import COLOURS
-
-# A standby's cause counts only when no replica has another.
-_LEADERS_CAUSE = highest(series.CURRENT_CAUSE, 'cause!="standby"', by="cause")
-_CAUSE = f"{_LEADERS_CAUSE} or on () {highest(series.CURRENT_CAUSE, by='cause')}"
-
-_TRACES_OF_VALUE = links.to_traces("Its traces", cause="${__value.raw}")
 
 # Each part has the colour of the cause that it becomes when it grows.
 _PART_COLOURS = {
@@ -35,49 +28,55 @@ def build() -> dashboard.Dashboard:
         "Why is the autoscaler idle?",
         "What the Cluster Autoscaler's main loop is doing, why, and what to do next.",
     )
-    meanings = {cause.id: cause.meaning for cause in CAUSES.values()}
-    advice = {cause.id: cause.advice for cause in CAUSES.values()}
-    traces_of_series = links.to_traces("Its traces", cause="${__field.labels.cause}")
-    parts = rate(series.LOOP_TIME, by="part")
-    for panel in (
-        _verdict(),
-        _in_words("What it means", "The meaning of the current cause.", meanings),
-        _in_words(
-            "Next step",
-            "What usually helps. The profiler's own report has the evidence, and fills in the "
-            "blanks: `kubectl port-forward POD 8086`, then open http://localhost:8086.",
-            advice,
-        ),
+    for panel in (*verdict.in_words(), *_figures(), verdict.problems(), verdict.workloads()):
+        board.with_panel(panel)
+    for title, row in (("Scale-down", scale_down.row()), ("The loop", _loop())):
+        board.with_row(dashboard.Row(title))
+        for each in row:
+            board.with_panel(each)
+    return board
+
+
+def _figures() -> list[stat.Panel]:
+    return [
         panels.figure(
             "Since the last complete iteration",
             "An iteration is complete if it did not end early, stall or die. A healthy loop stays "
             "near its scan interval. Unknown until the profiler has seen one complete.",
             "s",
             now(f"time() - {highest(series.LAST_COMPLETE)}"),
-        ).thresholds(panels.steps("green", orange=120, red=300)),
+        ).thresholds(panels.steps(green=0, orange=120, red=300)),
         panels.figure(
             "Pending pods",
-            "Pods that wait for a node now. With none, an idle loop keeps nobody waiting.",
+            "Pods that wait for a node now. With none, an idle loop keeps nobody waiting. "
+            "Without the objects signal, the pods of a node that is being drained count too.",
             "short",
             now(highest(series.PENDING_PODS)),
         )
-        .thresholds(panels.steps("green", orange=1))
+        .thresholds(panels.steps(green=0, orange=1))
         .data_links(links.to_dashboard("Node adds", links.NODE_ADDS)),
         panels.figure(
             "Leaders",
             "Replicas that hold the lease. Only the leader runs the loop, so this should be 1.",
             "short",
             now(f"sum({select(series.LEADER)})"),
-        ).thresholds(panels.steps("red", green=1, orange=2)),
+        ).thresholds(panels.steps(red=0, green=1, orange=2)),
         _signals(),
+    ]
+
+
+def _loop() -> list[panels.Panel]:
+    traces_of_series = links.to_traces("Its traces", cause="${__field.labels.cause}")
+    parts = rate(series.LOOP_TIME, by="part")
+    return [
         panels.coloured(
             panels.timeline(
                 "Causes",
                 "The cause that held at each moment. Click one for its traces.",
-                over_time(_CAUSE, "{{cause}}"),
+                over_time(verdict.CAUSE, "{{cause}}"),
             )
         ).data_links(traces_of_series),
-        _problems(),
+        _harmless(),
         panels.graph(
             "Pending pods and nodes on their way",
             "Pods that stay pending with no node on its way are what a problem costs.",
@@ -108,8 +107,9 @@ def build() -> dashboard.Dashboard:
             "buckets. An iteration counts when it ends, so a stall shows as a gap. A few "
             "milliseconds can be an early end or a small cluster. Each dot is a trace.",
             "s",
-            over_time(percentile(50, series.ITERATION_DURATION), "median"),
+            # Grafana asks for a series' exemplars only in the first query that has it.
             over_time(percentile(99, series.ITERATION_DURATION), "99th percentile").exemplar(True),
+            over_time(percentile(50, series.ITERATION_DURATION), "median"),
         ).data_links(links.to_traces("Slow iterations", slower_than="2s")),
         panels.coloured(
             panels.stack(
@@ -123,7 +123,7 @@ def build() -> dashboard.Dashboard:
             "How the figures were obtained",
             "Measured, inferred or a lower bound. `ca-profiler doctor` says how to get the "
             "signals that would measure the rest.",
-            {"figure": "Figure", "basis": "Basis"},
+            {"figure": Column("Figure"), "basis": Column("Basis")},
             rows(highest(series.BASIS, by="figure, basis")),
         )
         .span(6)
@@ -138,46 +138,11 @@ def build() -> dashboard.Dashboard:
                 "{{name}}",
             ),
         ).span(6),
-    ):
-        board.with_panel(panel)
-    return board
+    ]
 
 
 def _named(expression: str, name: str, after: str) -> str:
     return f'label_replace({expression}, "name", "{name}", "{after}", "(.*)")'
-
-
-def _verdict() -> stat.Panel:
-    titles = {cause.id: cause.title for cause in CAUSES.values()}
-    return (
-        panels.figure(
-            "Current cause",
-            "Why the loop does what it does at the end of the time range. Click for its traces.",
-            "string",
-            rows(_CAUSE),
-        )
-        .reduce_options(common.ReduceDataOptions().values(True).calcs([]).fields("/^cause$/"))
-        .mappings(panels.words(titles, COLOURS))
-        .text_mode(BigValueTextMode.VALUE)
-        .color_mode(BigValueColorMode.BACKGROUND)
-        .no_value("The profiler is not being scraped")
-        .data_links(_TRACES_OF_VALUE)
-        .span(8)
-        .height(5)
-    )
-
-
-def _in_words(title: str, description: str, texts: dict[str, str]) -> table.Panel:
-    # Grafana 12.2 moved the setting that wraps text.
-    wrapped = {"custom.cellOptions": {"type": "auto", "wrapText": True}, "custom.wrapText": True}
-    return (
-        panels.listing(title, description, {"cause": title}, rows(_CAUSE))
-        .mappings(panels.words(texts, {}))
-        .override_by_name("cause", panels.settings(wrapped))
-        .show_header(False)
-        .span(8)
-        .height(5)
-    )
 
 
 def _signals() -> stat.Panel:
@@ -189,24 +154,16 @@ def _signals() -> stat.Panel:
             "none",
             now(f"min by (signal) ({select(series.SIGNAL_UP)})", "{{signal}}"),
         )
-        .mappings(panels.words({"0": "down", "1": "up"}, {"0": "red", "1": "green"}))
+        .mappings(panels.words({"0": "down", "1": "up"}, {"0": "orange", "1": "green"}))
+        .text(common.VizTextDisplayOptions().title_size(12).value_size(20))
         .text_mode(BigValueTextMode.VALUE_AND_NAME)
     )
 
 
-def _problems() -> table.Panel:
-    harmful = labelled(
-        highest(series.FINDING_ACTIVE, 'cause!="standby"', by="cause, node_group"), "harmless", "no"
-    )
-    harmless = labelled(highest(series.HARMLESS_FINDING_ACTIVE, by="cause"), "harmless", "yes")
-    return (
-        panels.listing(
-            "Open problems",
-            "All that are open, not only the one that leads. A problem is harmless when the "
-            "loop's decisions and writes do not depend on what failed.",
-            {"cause": "Cause", "node_group": "Node group", "harmless": "Harmless"},
-            rows(f"{harmful} or {harmless}"),
-        )
-        .override_by_name("cause", panels.cause_cell() + panels.linked_cell(_TRACES_OF_VALUE))
-        .no_value("none")
+def _harmless() -> table.Panel:
+    return panels.listing(
+        "Harmless failures",
+        "Open findings on which the loop's decisions and writes do not depend.",
+        {"cause": Column("Cause", settings=verdict.cause_cell())},
+        rows(highest(series.HARMLESS_FINDING_ACTIVE, by="cause")),
     )

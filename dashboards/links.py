@@ -4,8 +4,7 @@ from grafana_foundation_sdk.builders.dashboard import DashboardLink
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
 
-from profiler.model import names
-
+FLEET = "ca-profiler-fleet"
 IDLE = "ca-profiler-idle"
 API = "ca-profiler-api"
 NODE_ADDS = "ca-profiler-node-adds"
@@ -28,12 +27,15 @@ def to_dashboard(title: str, uid: str) -> Links:
     return [link(title, uid, *keep("datasource", "cluster", "namespace", "replica"))]
 
 
-def to_traces(what: str, *, cause: str = "", **filters: str) -> Links:
+def to_cluster(title: str) -> Links:
+    """The autoscaler of a table's row."""
+    row = (
+        f"var-{name}=${{__data.fields.{name}:percentencode}}" for name in ("cluster", "namespace")
+    )
+    return [link(title, IDLE, *keep("datasource"), *row)]
+
+
+def to_traces(what: str, **filters: str) -> Links:
     """The same search in both back ends, since a dashboard cannot know which one is there."""
-    common = [f"var-{name}={value}" for name, value in filters.items()]
-    tempo = [f"var-cause={cause}"] if cause else []
-    jaeger = [f"var-cause_tag={names.CAUSE}%3D{cause}"] if cause else []
-    return [
-        link(f"{what} in Tempo", TEMPO, *common, *tempo),
-        link(f"{what} in Jaeger", JAEGER, *common, *jaeger),
-    ]
+    chosen = [f"var-{name}={value}" for name, value in filters.items()]
+    return [link(f"{what} in Tempo", TEMPO, *chosen), link(f"{what} in Jaeger", JAEGER, *chosen)]

@@ -4,8 +4,8 @@ from grafana_foundation_sdk.builders import dashboard, table
 
 from dashboards import links, panels
 from dashboards.frame import any_of, label_values, metrics_frame
-from dashboards.panels import now, over_time, rows
-from dashboards.promql import highest, percentile, select, total
+from dashboards.panels import Column, now, over_time, rows
+from dashboards.promql import highest, or_zero, percentile, select, total
 from profiler.model import names
 from profiler.sinks import series
 
@@ -13,7 +13,8 @@ _GROUP = 'node_group=~"$node_group"'
 _WINDOW = "30m"  # adds are rare, so a graph's usual window would be mostly empty
 _ESTIMATED = "Estimated from histogram buckets."
 _STAGES = (
-    "decide: pod pending to node requested. provision: to registered. become-ready: to Ready. "
+    "backoff: lost to failed attempts. decide: the rest from pod pending to node requested. "
+    "provision: to registered. become-ready: to Ready. "
     "clear-taints: to schedulable. schedule: to pod bound. start-pod: to pod running."
 )
 
@@ -31,14 +32,13 @@ def build() -> dashboard.Dashboard:
     failed = total(series.NODE_ADDS, _GROUP, 'outcome!="completed"')
     ended = total(series.NODE_ADDS, _GROUP, by="node_group, outcome", window=_WINDOW)
     in_flight = select(series.NODE_ADDS_IN_FLIGHT, _GROUP)
-    sighted = highest(series.SIGNAL_UP, 'signal=~"log|objects"')
     for panel in (
         panels.figure(
             "In flight",
             "Nodes that were requested, and whose add has not ended. Unknown while the profiler "
             "has neither the log nor the cluster's objects.",
             "short",
-            now(f"sum({in_flight}) or 0 * ({sighted} == 1)"),
+            now(or_zero(f"sum({in_flight})")),
         ).data_links(links.to_dashboard("Why is the autoscaler idle?", links.IDLE)),
         panels.figure(
             "Oldest in flight",
@@ -46,7 +46,7 @@ def build() -> dashboard.Dashboard:
             "s",
             now(highest(series.NODE_ADD_AGE, _GROUP)),
         )
-        .thresholds(panels.steps("text", orange=300, red=600))
+        .thresholds(panels.steps(orange=300, red=600))
         .no_value("none"),
         panels.figure(
             "Time to add a node",
@@ -68,7 +68,7 @@ def build() -> dashboard.Dashboard:
             "short",
             now(f"round({failed})"),
         )
-        .thresholds(panels.steps("green", red=1))
+        .thresholds(panels.steps(green=0, red=1))
         .no_value("no adds")
         .data_links(all_traces),
         panels.graph(
@@ -125,9 +125,15 @@ def _traces_of(group: str) -> links.Links:
 
 def _percentiles() -> table.Panel:
     stages, by = series.NODE_ADD_STAGE, "node_group, stage"
-    columns = {"node_group": "Node group", "stage": "Stage", "Value #A": "Adds"}
-    columns |= {"Value #B": "p50", "Value #C": "p90", "Value #D": "p99"}
-    traces = _traces_of("${__value.raw:percentencode}")
+    traces = panels.linked_cell(_traces_of("${__value.raw:percentencode}"))
+    columns = {
+        "node_group": Column("Node group", settings=traces),
+        "stage": Column("Stage"),
+        "Value #A": Column("Adds", settings=panels.settings({"unit": "short"})),
+        "Value #B": Column("p50"),
+        "Value #C": Column("p90"),
+        "Value #D": Column("p99"),
+    }
     return (
         panels.listing(
             "Percentiles by group and stage",
@@ -137,8 +143,7 @@ def _percentiles() -> table.Panel:
             *(rows(percentile(n, stages, _GROUP, by=by, window="$__range")) for n in (50, 90, 99)),
         )
         .unit("s")
-        .override_by_name("Value #A", panels.settings({"unit": "short"}))
-        .override_by_name("node_group", panels.linked_cell(traces))
+        .no_value("none")
         .span(24)
         .height(9)
     )

@@ -1,8 +1,8 @@
 """The few kinds of panel that the dashboards use, so that all look and behave alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from grafana_foundation_sdk.builders import (
     common,
@@ -18,11 +18,25 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from dashboards.links import Links
-from profiler.sinks.palette import COLOURS
+from profiler.diagnosis.causes import CAUSES
+from profiler.sinks.palette import colour_of
 
 PROMETHEUS = options.DataSourceRef("prometheus", "${datasource}")
+COLOURS = {cause: colour_of(cause) for cause in CAUSES}
+TITLES = {cause.id: cause.title for cause in CAUSES.values()}
+_IDS = {cause: cause for cause in CAUSES}
 
+Panel = stat.Panel | statetimeline.Panel | table.Panel | timeseries.Panel
 _Panel = TypeVar("_Panel", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
+
+
+class Column(NamedTuple):
+    """Of a table. Those with no width share the room that is left."""
+
+    heading: str
+    width: int | None = None  # in pixels
+    settings: Sequence[model.DynamicConfigValue] = ()
+    if_empty: str = "\N{EN DASH}"  # or Grafana would repeat what the table says when it has no row
 
 
 def over_time(expression: str, legend: str) -> prometheus.Dataquery:
@@ -44,11 +58,12 @@ def figure(title: str, description: str, unit: str, *queries: prometheus.Dataque
         _with_queries(stat.Panel(), title, description, queries)
         .unit(unit)
         .no_value("unknown")
+        .text(common.VizTextDisplayOptions().value_size(28))
         .graph_mode(options.BigValueGraphMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
-        .thresholds(steps("text"))
+        .thresholds(steps())
         .span(6)
-        .height(4)
+        .height(3)
     )
 
 
@@ -88,26 +103,55 @@ def timeline(title: str, description: str, query: prometheus.Dataquery) -> state
 
 
 def plain_table() -> table.Panel:
-    return table.Panel().cell_options(options.TableAutoCellOptions()).inspect(True)
+    return (
+        table.Panel().cell_options(options.TableAutoCellOptions()).inspect(True).thresholds(steps())
+    )
 
 
 def listing(
-    title: str, description: str, columns: Mapping[str, str], *queries: prometheus.Dataquery
+    title: str,
+    description: str,
+    columns: Mapping[str, Column],
+    *queries: prometheus.Dataquery,
+    order: Sequence[str] = (),
 ) -> table.Panel:
-    """A table of these fields, under these headings. Several queries join on their labels."""
-    panel = _with_queries(plain_table(), title, description, queries).span(12).height(7)
+    """A table of these fields. Several queries join on their labels.
+
+    The rows are sorted by the fields in `order`, which need not be shown. A `-` reverses one.
+    """
+    panel = _with_queries(plain_table(), title, description, queries)
+    panel.no_value("None reported").span(12).height(7)
+
+    def transform(name: str, **options: object) -> None:
+        panel.with_transformation(model.DataTransformerConfig(name, options=options))
+
     if len(queries) > 1:
-        panel.with_transformation(model.DataTransformerConfig("merge", options={}))
-    order = {name: place for place, name in enumerate(columns)}
-    panel.with_transformation(
-        model.DataTransformerConfig(
-            "filterFieldsByName", options={"include": {"names": list(columns)}}
-        )
-    ).with_transformation(model.DataTransformerConfig("organize", options={"indexByName": order}))
-    # A display name leaves the field's own name for links and other overrides to use.
-    for name, heading in columns.items():
-        panel.override_by_name(name, settings({"displayName": heading}))
+        transform("merge")
+    # Grafana sorts by one field at a time, and keeps the order of rows that are equal in it.
+    for name in reversed(order):
+        transform("sortBy", sort=[{"field": name.removeprefix("-"), "desc": name.startswith("-")}])
+    transform("filterFieldsByName", include={"names": list(columns)})
+    transform("organize", indexByName={name: place for place, name in enumerate(columns)})
+    for name, column in columns.items():
+        # A display name leaves the field's own name for links and other overrides to use.
+        own: dict[str, object] = {"displayName": column.heading, "noValue": column.if_empty}
+        if column.width:
+            own["custom.width"] = column.width
+        panel.override_by_name(name, [*settings(own), *column.settings])
     return panel
+
+
+def wrapped() -> list[model.DynamicConfigValue]:
+    """For a column of sentences. Grafana sizes a row by its data, so none may be a mapping."""
+    # Grafana 12.2 moved the setting.
+    return settings(
+        {"custom.cellOptions": {"type": "auto", "wrapText": True}, "custom.wrapText": True}
+    )
+
+
+def long_names() -> list[model.DynamicConfigValue]:
+    """Wraps from Grafana 12.2. Earlier ones size a row by one column, which is the sentences'."""
+    return settings({"custom.wrapText": True})
 
 
 def settings(values: Mapping[str, object]) -> list[model.DynamicConfigValue]:
@@ -121,10 +165,11 @@ def coloured(panel: _Panel, colours: Mapping[str, str] = COLOURS) -> _Panel:
     return panel
 
 
-def steps(base: str, **from_value: float) -> dashboard.ThresholdsConfig:
+def steps(**from_value: float) -> dashboard.ThresholdsConfig:
+    """What is unknown takes the colour below the first step, so that is plain."""
     rest = [model.Threshold(value, colour) for colour, value in from_value.items()]
     config = dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE)
-    return config.steps([model.Threshold(None, base), *rest])
+    return config.steps([model.Threshold(None, "text"), *rest])
 
 
 def words(texts: Mapping[str, str], colours: Mapping[str, str]) -> list[model.ValueMapping]:
@@ -133,10 +178,12 @@ def words(texts: Mapping[str, str], colours: Mapping[str, str]) -> list[model.Va
     return [model.ValueMap(results)]
 
 
-def cause_cell() -> list[model.DynamicConfigValue]:
-    """For a table's column of cause ids."""
-    mappings = words({cause: cause for cause in COLOURS}, COLOURS)
-    return settings({"mappings": mappings, "custom.cellOptions": {"type": "color-text"}})
+def cause_cell(
+    texts: Mapping[str, str] = _IDS, colours: Mapping[str, str] = COLOURS
+) -> list[model.DynamicConfigValue]:
+    """For a table's column of cause ids. As text, some colours are too dark for the dark theme."""
+    filled = {"type": "color-background", "mode": "basic"}
+    return settings({"mappings": words(texts, colours), "custom.cellOptions": filled})
 
 
 def linked_cell(links: Links) -> list[model.DynamicConfigValue]:

@@ -1,8 +1,8 @@
 """Trace search: filters, a table of what they find, and the chosen trace beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from grafana_foundation_sdk.builders import dashboard, table, tempo
+from grafana_foundation_sdk.builders import dashboard, tempo
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models import dashboard as model
@@ -10,97 +10,94 @@ from grafana_foundation_sdk.models.common import DataSourceRef
 from grafana_foundation_sdk.models.tempo import SearchTableType
 
 from dashboards import links, panels
-from dashboards.frame import ALL, PlainQuery, data_source, frame
+from dashboards.frame import PlainQuery, data_source, frame
 from profiler.diagnosis.causes import CAUSES
 from profiler.model import names
 
 _TEMPO = DataSourceRef("tempo", "${tempo}")
 _JAEGER = DataSourceRef("jaeger", "${jaeger}")
-_HEIGHT = 24
+_HEIGHT = 7  # of each table
 _LIMIT = 100
-_KINDS = (names.ITERATION, names.FINDING, names.NODE_ADD, names.STARTUP)
-_CLICK = "Click an id to see the trace beside the table."
+_KINDS = (names.ITERATION, names.FINDING, names.NODE_ADD, names.NODE_REMOVAL, names.STARTUP)
+
+# Each filter has its own table, because neither back end has a condition that can be left empty.
+# A stall has no finished iteration, so the search by cause takes every kind.
+_TABLES = {
+    "Any ${kind}": "The traces of this kind that took at least so long.",
+    "With the cause ${cause}": "Iterations and findings that have it among their causes.",
+    "For the node group": "The traces of this kind that name the node group.",
+    "For the pod": "The traces of this kind that name the pod.",
+}
+
+_Search = Sequence[Builder[Dataquery]]
 
 
 def build_tempo() -> dashboard.Dashboard:
-    # A stall has no finished iteration, so a search by cause must find findings too.
-    kinds = _choice("kind", "Kind", [f"{names.ITERATION}|{names.FINDING}", *_KINDS])
-    board = _search_frame(links.TEMPO, "Tempo", kinds, _choice("cause", "Cause", ["any", *CAUSES]))
-    board.with_variable(_text("k8s_cluster", "Cluster", "The resource's k8s.cluster.name."))
-    conditions = (
-        f'resource.service.name = "{names.SERVICE}"',
-        'span:name =~ "${kind}"',
-        "span:duration >= ${slower_than}",
-        # A regular expression that matches anything would still miss a span without the attribute.
-        f'("${{cause}}" = "any" || span.{names.CAUSE} = "${{cause}}")',
-        f'("${{group}}" = "" || span.{names.NODE_GROUPS} = "${{group}}")',
-        f'("${{pod}}" = "" || span.{names.PODS} = "${{pod}}")',
-        '("${k8s_cluster}" = "" || resource.k8s.cluster.name = "${k8s_cluster}")',
+    def search(*conditions: str) -> _Search:
+        every = " && ".join(("${resource:raw}", "span:duration >= ${slower_than}", *conditions))
+        query = _traceql(f"{{ {every} }} | select(span.{names.CAUSE}, span.{names.SUMMARY})")
+        return [query.table_type(SearchTableType.SPANS).limit(_LIMIT)]
+
+    resource = _text(
+        "resource", "Resource", 'For one cluster, add: && resource.k8s.cluster.name = "NAME"'
+    ).default_value(f'resource.service.name = "{names.SERVICE}"')
+    board = _search_frame(links.TEMPO, "Tempo").with_variable(resource)
+    kind = 'span:name = "${kind}"'
+    searches = (
+        search(kind),
+        # For an array, `=` asks whether any element is equal. Release 0.1 wrote only the gravest.
+        search(f'(span.{names.CAUSE} = "${{cause}}" || span.{names.CAUSES} = "${{cause}}")'),
+        search(kind, f'span.{names.NODE_GROUPS} = "${{group}}"'),
+        search(kind, f'span.{names.PODS} = "${{pod}}"'),
     )
-    shown = ", ".join(f"span.{name}" for name in (names.CAUSE, names.SUMMARY))
-    search = (
-        _traceql(f"{{ {' && '.join(conditions)} }} | select({shown})")
-        .table_type(SearchTableType.SPANS)
-        .limit(_LIMIT)
-    )
-    found = (
-        _results(
-            "Iterations",
-            f"Up to {_LIMIT} matches. Tempo returns the first that it meets, so narrow the time "
-            f"range to see the newest. {_CLICK}",
-            _TEMPO,
-            search,
-        )
-        .override_by_name("spanID", _opens(board, "${__data.fields.traceIdHidden}"))
-        .override_by_name(names.CAUSE, panels.cause_cell())
-        .grid_pos(model.GridPos(h=_HEIGHT, w=12, x=0, y=0))
-    )
-    return board.with_panel(found).with_panel(_trace(_TEMPO, _traceql("${trace_id}")))
+    return _with_tables(
+        board,
+        _TEMPO,
+        searches,
+        "Tempo returns the first that it meets, so narrow the time range to see the newest.",
+        {
+            "spanID": _opens(board, "${__data.fields.traceIdHidden}"),
+            names.CAUSE: panels.cause_cell(),
+        },
+    ).with_panel(_trace(_TEMPO, _traceql("${trace_id}")))
 
 
 def build_jaeger() -> dashboard.Dashboard:
-    # Jaeger matches whole tags only, so the value is the whole tag, and "All" is no tag.
-    tags = [f"{cause} : {names.CAUSE}={cause}" for cause in CAUSES]
-    cause = _choice("cause_tag", "Cause", tags).include_all(True).all_value(" ").current(ALL)
-    board = _search_frame(links.JAEGER, "Jaeger", _choice("kind", "Kind", _KINDS), cause)
-    alone = "Jaeger compares a list as one text, so this finds the traces that name it alone"
-    searches = (
-        ("Iterations", "By cause and duration. For a stall, choose the kind `finding`.", ""),
-        (
-            "For the node group",
-            f"{alone}, as each node add does.",
-            _only(names.NODE_GROUPS, "group"),
-        ),
-        (
-            "For the pod",
-            f"{alone}. `ca-profiler search --pod` finds all.",
-            _only(names.PODS, "pod"),
-        ),
-    )
-    height = _HEIGHT // len(searches)
-    for place, (title, description, tag) in enumerate(searches):
-        search = PlainQuery(
-            refId="A",
+    def search(name: str = "A", **filters: str) -> PlainQuery:
+        return PlainQuery(
+            refId=name,
             datasource=_JAEGER,
             queryType="search",
             service=names.SERVICE,
-            operation="${kind}",
-            tags=f"${{cause_tag}} {tag}".strip(),
             minDuration="${slower_than}",
             limit=_LIMIT,
+            **filters,
         )
-        board.with_panel(
-            _results(title, f"{description} {_CLICK}", _JAEGER, search)
-            .override_by_name("traceID", _opens(board, "${__value.raw}"))
-            .grid_pos(model.GridPos(h=height, w=12, x=0, y=place * height))
-        )
+
+    board = _search_frame(links.JAEGER, "Jaeger")
+    searches = (
+        # Grafana 11.3 to 11.6 expand no variable in `tags`, so the first table has none.
+        [search(operation="${kind}")],
+        [
+            search("A", tags=f"{names.CAUSE}=${{cause}}"),
+            search("B", tags=f"{names.ALSO.format('${cause}')}=true"),
+        ],
+        [search(operation="${kind}", tags=_only(names.NODE_GROUPS, "group"))],
+        [search(operation="${kind}", tags=_only(names.PODS, "pod"))],
+    )
     by_id = PlainQuery(refId="A", datasource=_JAEGER, query="${trace_id}")
-    return board.with_panel(_trace(_JAEGER, by_id))
+    return _with_tables(
+        board,
+        _JAEGER,
+        searches,
+        "Jaeger finds a group or a pod only in traces that name it alone. In Grafana 11.3 to 11.6 "
+        "only the first table works. `ca-profiler search` has neither limit.",
+        {"traceID": _opens(board, "${__value.raw}")},
+    ).with_panel(_trace(_JAEGER, by_id))
 
 
-def _search_frame(
-    uid: str, product: str, kind: dashboard.CustomVariable, cause: dashboard.CustomVariable
-) -> dashboard.Dashboard:
+def _search_frame(uid: str, product: str) -> dashboard.Dashboard:
+    """Both have the same variables, since the menu of dashboards passes them on."""
     durations = ["0s", "100ms", "500ms", "2s", "10s", "30s", "1m", "5m"]
     return (
         frame(
@@ -109,13 +106,38 @@ def _search_frame(
             "Find iterations and node adds by cause, duration, node group and pod.",
         )
         .with_variable(data_source(product.lower(), product))
-        .with_variable(kind)
-        .with_variable(cause)
+        .with_variable(_choice("kind", "Kind", _KINDS))
+        .with_variable(_choice("cause", "Cause", CAUSES))
         .with_variable(_choice("slower_than", "At least", durations))
         .with_variable(_text("group", "Node group", "As the autoscaler names it."))
         .with_variable(_text("pod", "Pod", "NAMESPACE/NAME"))
         .with_variable(_text("trace_id", "Trace id", "From a row, an exemplar or an annotation."))
     )
+
+
+def _with_tables(
+    board: dashboard.Dashboard,
+    source: DataSourceRef,
+    searches: Sequence[_Search],
+    limits: str,
+    cells: dict[str, list[model.DynamicConfigValue]],
+) -> dashboard.Dashboard:
+    for place, (title, search) in enumerate(zip(_TABLES, searches, strict=True)):
+        panel = (
+            panels.plain_table()
+            .title(title)
+            .description(f"{_TABLES[title]} Up to {_LIMIT}. Click an id for its trace. {limits}")
+            .datasource(source)
+            .targets(list(search))
+            .no_value("none")
+            .grid_pos(model.GridPos(h=_HEIGHT, w=12, x=0, y=place * _HEIGHT))
+        )
+        if len(search) > 1:
+            panel.with_transformation(model.DataTransformerConfig("merge", options={}))
+        for name, settings in cells.items():
+            panel.override_by_name(name, settings)
+        board.with_panel(panel)
+    return board
 
 
 def _choice(name: str, title: str, choices: Iterable[str]) -> dashboard.CustomVariable:
@@ -136,13 +158,6 @@ def _traceql(query: str) -> tempo.Dataquery:
     return tempo.Dataquery().ref_id("A").datasource(_TEMPO).query_type("traceql").query(query)
 
 
-def _results(
-    title: str, description: str, source: DataSourceRef, search: Builder[Dataquery]
-) -> table.Panel:
-    panel = panels.plain_table().title(title).description(description)
-    return panel.datasource(source).with_target(search).no_value("none")
-
-
 def _opens(board: dashboard.Dashboard, trace_id: str) -> list[model.DynamicConfigValue]:
     """A link to this dashboard, with its filters as they are and the row's trace chosen."""
     built = board.build()
@@ -159,5 +174,5 @@ def _trace(source: DataSourceRef, by_id: Builder[Dataquery]) -> dashboard.Panel:
         .description("The chosen trace. Its root has the summary, and the evidence as events.")
         .datasource(source)
         .with_target(by_id)
-        .grid_pos(model.GridPos(h=_HEIGHT, w=12, x=12, y=0))
+        .grid_pos(model.GridPos(h=_HEIGHT * len(_TABLES), w=12, x=12, y=0))
     )

@@ -19,14 +19,21 @@ def choices(variable):
 
 def defaults(board):
     """What each variable holds when the dashboard opens, unless a query decides that."""
-    return {
-        name: each.get("allValue") or (choices(each)[0] if each["type"] == "custom" else "")
-        for name, each in variables(board).items()
-    }
+    return {name: _default(each) for name, each in variables(board).items()}
+
+
+def _default(variable):
+    if variable["type"] == "custom":
+        return choices(variable)[0]
+    return variable["query"] if variable["type"] == "textbox" else variable.get("allValue", "")
 
 
 def interpolate(text, values):
     return VARIABLE.sub(lambda found: values[found[1] or found[2]], text)
+
+
+def panels(board):
+    return [each for each in board["panels"] if each["type"] != "row"]
 
 
 def panel(uid, title):

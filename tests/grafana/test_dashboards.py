@@ -11,7 +11,7 @@ import pytest
 from dashboards import links
 from dashboards.files import DASHBOARD_DIRECTORIES, RULES, generated
 from profiler.diagnosis.causes import CAUSES
-from profiler.sinks.palette import COLOURS
+from profiler.sinks.palette import colour_of
 from tests.grafana.boards import (
     BOARDS,
     VARIABLE,
@@ -19,10 +19,11 @@ from tests.grafana.boards import (
     defaults,
     interpolate,
     panel,
+    panels,
     variables,
     walk,
 )
-from tests.support import traceql
+from tests.support import npm, traceql
 from tests.support.built import built
 from tests.support.programs import program
 
@@ -56,7 +57,7 @@ def test_panels_fill_the_grid_without_overlap(board):
 @each_board
 def test_each_panel_has_an_id_a_description_and_a_unit(board):
     assert len({each["id"] for each in board["panels"]}) == len(board["panels"])
-    for each in board["panels"]:
+    for each in panels(board):
         assert each["description"].endswith(".")
         assert len({target["refId"] for target in each["targets"]}) == len(each["targets"])
         if each["type"] in ("stat", "timeseries"):
@@ -98,7 +99,7 @@ def test_every_link_keeps_the_time_and_sets_what_its_target_has(board):
         clicked = re.sub(r"\$\{__(value\.raw|field\.labels\.cause)\}", "max-size", url)
         for key, value in parse_qsl(urlsplit(clicked).query):
             variable = offered[key.removeprefix("var-")]
-            assert variable["type"] == "textbox" or value in choices(variable)
+            assert variable["type"] != "custom" or value in choices(variable)
 
 
 @each_board
@@ -113,37 +114,59 @@ def test_every_cause_has_its_words_and_the_reports_colour():
         [mapping] = panel(links.IDLE, title)["fieldConfig"]["defaults"]["mappings"]
         return {cause: result[key] for cause, result in mapping["options"].items()}
 
-    assert mapped("Current cause", "color") == COLOURS
+    assert mapped("Current cause", "color") == {cause: colour_of(cause) for cause in CAUSES}
     assert mapped("Current cause", "text") == {each.id: each.title for each in CAUSES.values()}
-    assert mapped("Next step", "text") == {each.id: each.advice for each in CAUSES.values()}
     for title in ("Causes", "Iterations by cause"):
         overrides = panel(links.IDLE, title)["fieldConfig"]["overrides"]
         colours = {
             each["matcher"]["options"]: each["properties"][0]["value"]["fixedColor"]
             for each in overrides
         }
-        assert colours == COLOURS
+        assert colours == {cause: colour_of(cause) for cause in CAUSES}
+
+
+def tempo_queries(**chosen):
+    board = BOARDS[links.TEMPO]
+    tables = (each for each in board["panels"] if each["type"] == "table")
+    return [interpolate(each["targets"][0]["query"], defaults(board) | chosen) for each in tables]
 
 
 @pytest.mark.server
 def test_the_traceql_parses_with_every_choice():
-    board = BOARDS[links.TEMPO]
-    query = panel(links.TEMPO, "Iterations")["targets"][0]["query"]
-    settings = [{"group": "MachineDeployment/ns/a", "pod": "shop/web-1", "k8s_cluster": "prod"}] + [
+    settings = [{"group": "MachineDeployment/ns/a", "pod": "shop/web-1"}] + [
         {name: choice}
-        for name, variable in variables(board).items()
+        for name, variable in variables(BOARDS[links.TEMPO]).items()
         if variable["type"] == "custom"
         for choice in choices(variable)
     ]
 
-    assert traceql.errors([interpolate(query, defaults(board) | each) for each in settings]) == []
-    assert traceql.errors([interpolate(query, defaults(board) | {"slower_than": ""})])
+    assert traceql.errors([query for each in settings for query in tempo_queries(**each)]) == []
+    assert traceql.errors(tempo_queries(slower_than=""))
+
+
+def test_each_condition_for_tempo_compares_a_field_with_a_value():
+    """Tempo's documentation shows no other form, and it folds a comparison of two constants."""
+    for query in tempo_queries():
+        for condition in re.split(r"&&|\|\|", query[1 : query.index("}")]):
+            assert re.fullmatch(
+                r'(span|resource)[.:][\w.]+ >?= ("[^"]*"|\d+s)', condition.strip(" ()")
+            )
+
+
+def test_jaegers_first_search_has_no_tags():
+    """Grafana 11.3 to 11.6 expand no variable in them."""
+    assert [each.get("tags") for each in BOARDS[links.JAEGER]["panels"][0]["targets"]] == [None]
+
+
+@each_board
+def test_only_a_panels_first_query_asks_for_exemplars(board):
+    assert not any(query.get("exemplar") for each in panels(board) for query in each["targets"][1:])
 
 
 @pytest.fixture(scope="module")
 def schemas():
     def generate(directory):
-        traceql.install(directory)
+        npm.install(directory)
         text = subprocess.check_output([program("node"), "generate.mjs"], cwd=directory)
         (directory / "schemas.json").write_bytes(text)
 
@@ -166,7 +189,7 @@ def test_the_json_fits_grafanas_published_schemas(board, schemas):
         annotation.pop(key, None)
 
     found = faults(board, schemas["dashboard"])
-    for each in board["panels"]:
+    for each in panels(board):
         if each["type"] == "traces":  # has no options
             continue
         kind = each["type"].replace("-", "")

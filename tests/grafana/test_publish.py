@@ -34,7 +34,7 @@ def test_export_writes_each_dashboard(cli, tmp_path):
 
     written = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("new/dir/*"))]
     assert written == dashboards()
-    assert len(written) == 5
+    assert len(written) == len(UIDS)
 
 
 def test_export_onto_a_file_leaves_it_alone(cli, tmp_path):
@@ -45,10 +45,10 @@ def test_export_onto_a_file_leaves_it_alone(cli, tmp_path):
 
 
 def test_a_second_run_writes_nothing(publish, grafana):
-    assert changes(publish(grafana.url)) == ["created"] * 5
+    assert changes(publish(grafana.url)) == ["created"] * len(UIDS)
     grafana.writes.clear()
 
-    assert changes(publish(grafana.url)) == ["unchanged"] * 5
+    assert changes(publish(grafana.url)) == ["unchanged"] * len(UIDS)
     assert (grafana.writes, set(grafana.dashboards)) == ([], UIDS)
 
 
@@ -66,33 +66,35 @@ def test_racing_publishers_both_succeed_and_leave_one_copy(token, conflict, abse
 
 
 def test_a_dry_run_says_what_would_change_and_only_reads(publish, grafana):
-    assert changes(publish(grafana.url, "--dry-run")) == ["would create"] * 5
+    assert changes(publish(grafana.url, "--dry-run")) == ["would create"] * len(UIDS)
     assert grafana.writes == []
     publish(grafana.url)
     grafana.dashboards[IDLE]["dashboard"]["panels"].pop()
 
-    assert changes(publish(grafana.url, "--dry-run")) == ["unchanged"] * 4 + ["would update"]
-    assert changes(publish(grafana.url)) == ["unchanged"] * 4 + ["updated"]
+    assert changes(publish(grafana.url, "--dry-run")) == ["unchanged"] * (len(UIDS) - 1) + [
+        "would update"
+    ]
+    assert changes(publish(grafana.url)) == ["unchanged"] * (len(UIDS) - 1) + ["updated"]
 
 
 def test_a_provisioned_dashboard_is_left_alone(publish, grafana):
     grafana.dashboards[IDLE] = {"dashboard": {"uid": IDLE}, "meta": {"provisioned": True}}
 
-    assert changes(publish(grafana.url)) == ["created"] * 4 + ["provisioned"]
+    assert changes(publish(grafana.url)) == ["created"] * (len(UIDS) - 1) + ["provisioned"]
 
 
 def test_the_dashboards_move_into_a_folder_that_exists(publish, grafana):
     publish(grafana.url)
     grafana.folders["theirs"] = {"uid": "theirs", "title": "Platform"}
 
-    assert changes(publish(grafana.url, "--folder", "Platform")) == ["updated"] * 5
+    assert changes(publish(grafana.url, "--folder", "Platform")) == ["updated"] * len(UIDS)
     assert {each["meta"]["folderUid"] for each in grafana.dashboards.values()} == {"theirs"}
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/?orgId=1", " "])
 def test_a_sub_path_works_however_it_ends(publish, token, ending):
     with Grafana(path="/grafana") as grafana:
-        assert changes(publish(grafana.url + ending)) == ["created"] * 5
+        assert changes(publish(grafana.url + ending)) == ["created"] * len(UIDS)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
