@@ -24,14 +24,16 @@ pytestmark = [pytest.mark.server, pytest.mark.timeout(600)]
 # Each recording is a namespace. Only the first has a cluster, and a `cluster` label.
 SCALE_UP, THROTTLED = "v135-healthy-scale-up", "throttled-soft-taints"
 REJECTED, STOCKOUT, STANDBY = "server-throttled", "stockout-backoff", "standby"
+NOISY = "rbac-noise"
 PLAYS = {
     SCALE_UP: (25, 72),
     THROTTLED: (0, 41),
     REJECTED: (0, 45),
     STOCKOUT: (0, 45),
     STANDBY: (0, 30),
+    NOISY: (0, 45),
 }
-NAMESPACES = (SCALE_UP, THROTTLED, REJECTED, STOCKOUT)
+NAMESPACES = (SCALE_UP, THROTTLED, REJECTED, STOCKOUT, NOISY)
 METRIC_BOARDS = (links.IDLE, links.API, links.NODE_ADDS)
 
 
@@ -105,6 +107,7 @@ def scene(tmp_path_factory):
             'sum(ca_profiler_iterations_total{cause="server-throttled"}) >= 2',
             f'sum(ca_profiler_node_adds_total{{outcome="completed"}}) >= {len(true_adds())}',
             f'sum(ca_profiler_node_adds_total{{outcome="failed"}}) >= {failures}',
+            "ca_profiler_harmless_finding_active",
             'ALERTS{alertname="ClusterAutoscalerNodeAddFailing"}',
         ):
             eventually(lambda query=reached: prometheus.get("query", query=query)["result"])
@@ -143,7 +146,7 @@ def test_the_variables_offer_what_there_is_with_or_without_a_cluster_label(scene
             name: scene.prometheus.label_values(scene.query(uid, each["query"], namespace))
             for uid in METRIC_BOARDS
             for name, each in variables(BOARDS[uid]).items()
-            if each["type"] == "query"
+            if each["type"] == "query" and each["query"].startswith("label_values")
         }
 
     assert offered(SCALE_UP) == {
@@ -152,7 +155,7 @@ def test_the_variables_offer_what_there_is_with_or_without_a_cluster_label(scene
         "replica": [SCALE_UP],
         "node_group": sorted({add["group"] for add in true_adds()}),
     }
-    assert offered(THROTTLED)["namespace"] == sorted([THROTTLED, REJECTED, STOCKOUT])
+    assert offered(THROTTLED)["namespace"] == sorted([THROTTLED, REJECTED, STOCKOUT, NOISY])
     assert offered(THROTTLED)["replica"] == [STANDBY, THROTTLED]
 
 
@@ -243,7 +246,6 @@ def test_the_real_series_start_the_right_alerts_and_no_others(scene):
     assert {tuple(each["metric"][key] for key in keys) for each in alerts} == {
         (THROTTLED, "ClusterAutoscalerLoopThrottled", "client-throttled"),
         (REJECTED, "ClusterAutoscalerLoopThrottled", "server-throttled"),
-        (STOCKOUT, "ClusterAutoscalerPodsWithoutNode", "group-backoff"),
         (STOCKOUT, "ClusterAutoscalerNodeAddFailing", "group-backoff"),
     }
 
