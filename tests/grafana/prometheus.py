@@ -26,6 +26,7 @@ class Prometheus:
             "rule_files": [str(rules)],
             "scrape_configs": [{"job_name": "ca-profiler", "static_configs": static}],
         }
+        directory.mkdir(exist_ok=True)
         (directory / "prometheus.yml").write_text(json.dumps(config))
         self._directory, self._targets = directory, len(targets)
 
