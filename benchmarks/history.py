@@ -1,4 +1,4 @@
-"""Whether a day of failing scale-ups stays small, and a week's store stays quick to explain."""
+"""Whether percentiles are exact, a day of failures stays small, and a week's store stays quick."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import PROFILER, Result, conclude, cost_of, output_of
 from tests.history.inputs import T, busy_days, failing_hours, saved
+from tests.history.truth import WITH_COMPLETED_ADDS, percentile_errors
 
 HOURS, NODES = 29, 500
 DAY = 86_400
@@ -14,6 +15,11 @@ DAY = 86_400
 
 def megabytes(path):
     return path.stat().st_size / 2**20
+
+
+def time_to_capacity():
+    errors = [error for name in WITH_COMPLETED_ADDS for error in percentile_errors(name)]
+    return Result(f"The worst of {len(errors)} percentiles is off by", max(errors), "s", 1.1)
 
 
 def failing_scale_ups(scratch):
@@ -51,7 +57,7 @@ def a_weeks_store(scratch):
 def main():
     with tempfile.TemporaryDirectory() as name:
         results = [*failing_scale_ups(Path(name)), *a_weeks_store(Path(name))]
-    conclude("A long history", results)
+    conclude("A long history", [*results, time_to_capacity()])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,3 @@
-import json
-from statistics import quantiles
-
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -18,54 +15,16 @@ from tests.history.inputs import (
     scale_up,
     stockout,
 )
-from tests.support.data import DATA, text_of
+from tests.history.truth import WITH_COMPLETED_ADDS, percentile_errors, stats_of, true_adds
 from tests.support.replay import run_core
 
-STAGES = {
-    "provision": ("requested", "registered"),
-    "become-ready": ("registered", "ready"),
-    "clear-taints": ("ready", "schedulable"),
-}
 
-
-def true_adds(name):
-    (path,) = (DATA / name).glob("truth.json*")
-    truth = json.loads(text_of(path) if path.suffix == ".xz" else path.read_text())
-    return [add for add in truth["node_adds"] if "schedulable" in add]
-
-
-def worked_out(adds, start, end):
-    seconds = sorted(add[end] - add[start] for add in adds)
-    cuts = quantiles(seconds, n=100, method="inclusive") if seconds[1:] else seconds * 99
-    return pytest.approx((cuts[49], cuts[94], seconds[-1]), abs=1.1)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "busy/five-workloads",
-        "busy/healthy",
-        "busy/recovered",
-        "busy/second-incident",
-        "busy/template-promises-more",
-        "busy/undeclared-taint",
-        "recordings/healthy-scale-up",
-        "recordings/v115-silent-exit",
-        "recordings/v135-healthy-scale-up",
-        "structured/healthy-scale-up",
-    ],
-)
+@pytest.mark.parametrize("name", WITH_COMPLETED_ADDS)
 def test_the_percentiles_are_those_of_the_truth(name):
-    adds = true_adds(name)
-    (stats,) = (each for each in report_of(name).node_add_stats if each.seconds)
-
-    def figures(found):
-        return found.p50, found.p95, found.max
+    adds, stats = true_adds(name), stats_of(name)
 
     assert (stats.node_group, stats.completed) == (adds[0]["group"], len(adds))
-    assert figures(stats.seconds) == worked_out(adds, "requested", "schedulable")
-    for stage, moments in STAGES.items():
-        assert figures(stats.stages[stage]) == worked_out(adds, *moments)
+    assert max(percentile_errors(name)) <= 1.1
 
 
 def test_time_lost_to_a_stockout_is_backoff_and_is_most_to_blame():
