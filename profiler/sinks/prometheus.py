@@ -17,7 +17,7 @@ from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.causes.failed_nodes import cause_of_failed_add
 from profiler.model.figures import Basis
 from profiler.model.kept_nodes import NodeRemoval
-from profiler.model.names import NODE_ADD_STAGES
+from profiler.model.names import ALL_NODE_ADD_STAGES
 from profiler.model.report import DiagnosedIteration, Sealed, Status
 from profiler.model.timeline import Call, NodeAdd, Origin, Startup, TimeSplit, Traffic
 from profiler.sinks import gauges, series
@@ -184,7 +184,7 @@ class Metrics:
         """Starts a group's series at 0 while its first add is in flight. Returns its label."""
         group = self._groups[name]
         self._histograms[series.NODE_ADD_DURATION].labels(group)
-        for stage in NODE_ADD_STAGES:
+        for stage in ALL_NODE_ADD_STAGES:
             self._histograms[series.NODE_ADD_STAGE].labels(stage, group)
         for outcome in ENDINGS:
             self._counters[series.NODE_ADDS].labels(group, outcome)
