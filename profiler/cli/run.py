@@ -55,7 +55,8 @@ def run(
         ),
     ] = False,
     store: Annotated[
-        Path | None, _output("FILE", "Keep traces in this SQLite file, for search and show.")
+        Path | None,
+        _output("FILE", "Keep traces and findings in this SQLite file, across restarts."),
     ] = None,
     store_max_age: Annotated[str, _output("DURATION", "Remove traces older than this.")] = "7d",
     store_max_size: Annotated[
