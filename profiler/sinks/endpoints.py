@@ -1,5 +1,6 @@
-"""Reads the URL of a tracing back end, and words its failures without any credential."""
+"""Reads the URL of a back end, and words its failures without any credential."""
 
+import os
 import ssl
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -11,14 +12,18 @@ def checked_url(text: str, setting: str) -> str:
     """The URL with a scheme, since people leave `http://` out."""
     text = text.strip()
     url = text if "://" in text else f"http://{text}"
+    if not is_http_url(url):
+        raise BadInput(f"{setting} must be an http or https URL, such as http://HOST:PORT")
+    return url
+
+
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        usable = False
-    if not usable or " " in url or not url.isprintable():
-        raise BadInput(f"{setting} must be an http or https URL, such as http://HOST:PORT")
-    return url
+        return False
+    return bool(usable) and " " not in url and url.isprintable()
 
 
 def shown(url: str) -> str:
@@ -45,6 +50,8 @@ def why_unreachable(error: BaseException) -> str:
             return f"its certificate is not trusted ({error.verify_message})"
         case ssl.SSLError():
             return f"TLS failed ({error.reason})"
+        case ConnectionError(errno=int(number)):  # asyncio words each as "Connect call failed"
+            return os.strerror(number).lower()
         case OSError(strerror=str(words)):
             return words[0].lower() + words[1:]
     return f"no valid HTTP exchange ({type(error).__name__})"

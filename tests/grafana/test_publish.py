@@ -166,7 +166,7 @@ def test_a_server_that_is_down_or_silent_gets_one_line(publish, monkeypatch):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        assert "cannot reach Grafana" in complaint(publish(url))
+        assert f"cannot reach Grafana at {url}: connection refused" in complaint(publish(url))
 
         server.listen()
         monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.1)

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from profiler.model.errors import OutsideFailure
 from profiler.remote.tokens import is_one_word, token_from
+from profiler.sinks.endpoints import is_http_url, shown, why_unreachable
 from profiler.sinks.grafana import Dashboard
 
 TIMEOUT_SECONDS = 10
@@ -76,27 +77,22 @@ def read_token(file: Path | None = None) -> str | None:
 
 class Grafana:
     def __init__(self, url: str, token: str | None) -> None:
-        # Not `from_url`: it has a default server, and mangles sub-paths and IPv6 addresses.
-        try:
-            parts = urlsplit(url.strip())
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError(url)
-        except ValueError:
-            raise OutsideFailure(
-                "Grafana's URL must have the form http(s)://HOST[:PORT][/PATH]"
-            ) from None
+        url = url.strip()
+        if not is_http_url(url):
+            raise OutsideFailure("Grafana's URL must have the form http(s)://HOST[:PORT][/PATH]")
         if token and not is_one_word(token):
             raise OutsideFailure("the Grafana token has a space or a character that no token has")
 
-        host, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
-        login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        self.url = f"{parts.scheme}://{host}{path}"  # has no password, so it may be shown
+        self.url = shown(url).rstrip("/")
+        given, parts = urlsplit(url), urlsplit(self.url)
+        login = (unquote(given.username), unquote(given.password or "")) if given.username else None
         self._credential = token or login
+        # Not `from_url`: it has a default server, and mangles sub-paths and IPv6 addresses.
         self._api: Any = AsyncGrafanaApi(
             self._credential,
-            host=host,
+            host=parts.netloc,
             protocol=parts.scheme,
-            url_path_prefix=f"{path}/".lstrip("/"),
+            url_path_prefix=f"{parts.path}/".lstrip("/"),
             timeout=TIMEOUT_SECONDS,
         )
         # A redirect turns a POST into a GET, which then seems to succeed.
@@ -172,7 +168,8 @@ class Grafana:
                 f"{self.url} redirects: give the URL at which Grafana itself answers"
             ) from error
         except (OSError, ValueError) as error:
-            raise OutsideFailure(f"cannot reach Grafana at {self.url}: {_root(error)}") from error
+            why = why_unreachable(error)
+            raise OutsideFailure(f"cannot reach Grafana at {self.url}: {why}") from error
 
     def _explain(self, task: str, error: GrafanaException) -> str:
         server = f"Grafana at {self.url}"
@@ -190,9 +187,3 @@ class Grafana:
         return OutsideFailure(
             f"{self.url}/api is not Grafana's API: give Grafana's root URL, with any sub-path"
         )
-
-
-def _root(error: BaseException) -> BaseException:
-    """The system's own words, from under the HTTP libraries' wrappers."""
-    inner = error.__cause__ or error.__context__
-    return _root(inner) if inner else error
