@@ -58,7 +58,7 @@ def figure(title: str, description: str, unit: str, *queries: prometheus.Dataque
         _with_queries(stat.Panel(), title, description, queries)
         .unit(unit)
         .no_value("unknown")
-        .text(common.VizTextDisplayOptions().value_size(28))
+        .text(common.VizTextDisplayOptions().title_size(14).value_size(28))
         .graph_mode(options.BigValueGraphMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .thresholds(steps())

@@ -46,8 +46,8 @@ def leading(series: Series, *matchers: str, by: str = "") -> str:
     return f"max{_by(by)}({without_standbys(select(series, *matchers))})"
 
 
-def rate(series: Series, *matchers: str, by: str = "") -> str:
-    return f"sum{_by(by)}(rate({select(series, *matchers)}[$__rate_interval]))"
+def rate(series: Series, *matchers: str, by: str = "", suffix: str = "") -> str:
+    return f"sum{_by(by)}(rate({select(series, *matchers, suffix=suffix)}[$__rate_interval]))"
 
 
 def total(
@@ -65,14 +65,18 @@ def or_zero(expression: str) -> str:
     return f"{expression} or 0 * ({sighted} == 1)"
 
 
-def percentile(
-    rank: int, series: Series, *matchers: str, by: str = "", window: str = "$__rate_interval"
-) -> str:
-    """Absent, rather than NaN, where nothing was observed."""
-    buckets = f"rate({select(series, *matchers, suffix='_bucket')}[{window}])"
-    return (
-        f"histogram_quantile({rank / 100}, sum by ({f'le, {by}' if by else 'le'}) ({buckets})) >= 0"
+def percentile(rank: int, series: Series, *matchers: str, by: str = "", window: str = "") -> str:
+    """Absent, rather than NaN, where nothing was observed.
+
+    A window is for rare events, of which a rate would miss the first.
+    """
+    by = f"le, {by}" if by else "le"
+    buckets = (
+        total(series, *matchers, by=by, suffix="_bucket", window=window)
+        if window
+        else rate(series, *matchers, by=by, suffix="_bucket")
     )
+    return f"histogram_quantile({rank / 100}, {buckets}) >= 0"
 
 
 def labelled(expression: str, label: str, value: str) -> str:

@@ -94,7 +94,7 @@ def _title() -> stat.Panel:
         .reduce_options(common.ReduceDataOptions().values(True).calcs([]).fields("/^cause$/"))
         .mappings(panels.words(panels.TITLES, panels.COLOURS))
         .text_mode(BigValueTextMode.VALUE)
-        .color_mode(BigValueColorMode.BACKGROUND)
+        .color_mode(BigValueColorMode.BACKGROUND_SOLID)
         .text(common.VizTextDisplayOptions().value_size(22))
         .no_value("The profiler is not being scraped")
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("red"))

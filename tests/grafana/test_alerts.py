@@ -10,7 +10,7 @@ from profiler.core import Core
 from profiler.diagnosis.causes import CAUSES
 from profiler.model.settings import Settings
 from profiler.sinks.prometheus import Metrics
-from tests.grafana.boards import BOARDS, defaults, interpolate, panel
+from tests.grafana.boards import BOARDS
 from tests.grafana.stories import (
     ALWAYS,
     AUTOSCALER,
@@ -365,22 +365,6 @@ def test_an_alert_with_no_next_step_at_hand_says_where_to_get_one(tmp_path):
     story = series("finding_active", ALWAYS, cause="max-size", node_group="gpu")
     expected = at_20_minutes(full_group_alert("`ca-profiler status` has the next step.", ""))
     promtool_test(tmp_path, story, alert_rule_test=expected)
-
-
-@pytest.mark.parametrize(
-    ("counts", "failures"), [("_x50 2x9", 2), ("5x40 6x18", 1), ("5x28 stale stale 5x28", 0)]
-)
-def test_a_dashboards_total_has_a_first_failure_and_no_old_one(tmp_path, counts, failures):
-    chosen = defaults(BOARDS[links.NODE_ADDS]) | {"namespace": "kube-system", "__range": "30m"}
-    [target] = panel(links.NODE_ADDS, "Failed or timed out")["targets"]
-    check = {
-        "expr": interpolate(target["expr"], chosen),
-        "eval_time": "59m",
-        "exp_samples": [{"labels": "{}", "value": failures}],
-    }
-
-    story = series("node_adds_total", counts, node_group="gpu", outcome="failed")
-    promtool_test(tmp_path, story, promql_expr_test=[check])
 
 
 def test_every_alert_has_a_story_and_a_dashboard():

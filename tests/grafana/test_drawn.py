@@ -157,9 +157,9 @@ def test_with_nothing_chosen_it_opens_on_the_default_data_source(show):
 def test_the_other_dashboards_draw(show):
     adds = show(of(CROWDED, links.NODE_ADDS))
 
-    assert ("general", "provision") in adds["Percentiles by group and stage"].columns(
-        "Node group", "Stage"
-    )
+    stages = adds["Percentiles by group and stage"]
+    assert ("general", "provision") in stages.columns("Node group", "Stage")
+    assert "\N{EN DASH}" not in stages.texts  # though one group's first adds failed at once
     assert show(of(CROWDED, links.API))["Limit now"].texts[::2] == ["QPS", "burst"]
 
 
