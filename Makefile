@@ -12,6 +12,7 @@ demo: .venv/.product  ## Explain two bundled recordings of real autoscalers
 test: lint  ## Everything that CI runs
 	$(BIN)/python -m tests.support.programs
 	$(BIN)/python -m tests.support.jaeger
+	$(BIN)/python -m tests.grafana.drawing
 	$(BIN)/pytest -n 3 --dist loadfile
 
 quick: .venv/.dev  ## The tests that need no server and no browser
