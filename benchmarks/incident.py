@@ -5,11 +5,15 @@ Prometheus scrapes, and someone has the page open. OTLP export and a store are o
 """
 
 import contextlib
+import multiprocessing
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
 
 from benchmarks.harness import Result, conclude
 from benchmarks.incident_cluster import NODES, PODS, WORKLOADS, IncidentCluster
@@ -34,9 +38,12 @@ def incident(work):
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
         run = stack.enter_context(Profiler(work, *flags, f"--store={work / 'live.db'}", env=env))
 
-        threads, over = stack.enter_context(ThreadPoolExecutor(3)), threading.Event()
+        spawning = multiprocessing.get_context("spawn")
+        over, longest = spawning.Event(), spawning.Value("d")
+        prober = spawning.Process(target=_probe, args=(run.url, run.process.pid, over, longest))
+        prober.start()
+        threads = stack.enter_context(ThreadPoolExecutor(2))
         stack.callback(over.set)
-        holds = threads.submit(lambda: max(_holds(run, over)))
         others = [
             threads.submit(_loop, cluster, metrics.first_start, over),
             threads.submit(_read, run, over),
@@ -51,7 +58,9 @@ def incident(work):
         over.set()
         for each in others:
             each.result()
-        peak, held = peak_megabytes(run), holds.result()
+        prober.join()
+        assert prober.exitcode == 0
+        peak, held = peak_megabytes(run), longest.value
     return [
         Result("Peak resident memory", peak, "MB", 160),
         Result("The longest that /healthz was held", held, "s of CPU", 0.5),
@@ -59,13 +68,18 @@ def incident(work):
     ]
 
 
-def _holds(run, over):
-    """Yields the CPU time that `run` spends from each probe to its answer, and on to the next."""
-    before = cpu_seconds(run)
+def _probe(url, pid, over, longest):
+    """Finds the most CPU time that `run` spends from one probe's answer to the next one's.
+
+    It has a process of its own, or it would also count its waits for the mock server's threads.
+    """
+    process, before = psutil.Process(pid), None
     while not over.wait(0.05):
-        run.get("/healthz")
-        yield (after := cpu_seconds(run)) - before
-        before = after
+        with contextlib.closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+            connection.request("GET", "/healthz")
+            assert connection.getresponse().status == 200
+        after = sum(process.cpu_times()[:2])
+        longest.value, before = max(longest.value, after - (before or after)), after
 
 
 def _loop(cluster, start, over):
