@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from heapq import nlargest
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.diagnosis.finding_state import NEW_AFTER_SECONDS
-from profiler.diagnosis.workloads.decision import ANY_POD, owner_of
-from profiler.diagnosis.workloads.recall import Recall, waiting_pods
+from profiler.diagnosis.workloads.decision import ANY_POD
+from profiler.diagnosis.workloads.recall import Recall
 from profiler.diagnosis.workloads.scene import Verdict
-from profiler.model.placement import Owner
+from profiler.model.placement import Owner, inferred_owner
 from profiler.model.workloads import Wait, Workload
 from profiler.timeline.period import Period
 
@@ -106,8 +107,12 @@ def _waiting(period: Period, recall: Recall) -> Iterator[tuple[Owner, float, int
     """Whose pods, since when, and how many. Only some of the pods that are watched are judged."""
     scene = recall.scene_of(period)
     if period.cluster.watched:
-        for pod in waiting_pods(scene):
-            yield owner_of(pod, period.cluster), scene.pending_since(pod), 1
+        starts = defaultdict[Owner, list[float]](list)
+        for pod in chain(period.cluster.unschedulable.values(), period.cluster.unmarked.values()):
+            since = pod.unschedulable_since or pod.created or scene.time
+            starts[pod.owner or inferred_owner(pod.name)].append(since)
+        for owner, times in starts.items():
+            yield owner, min(times), len(times)
     else:
         for each in recall.verdicts:
             if each.pod.name != ANY_POD:

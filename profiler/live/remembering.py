@@ -4,13 +4,16 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from profiler.core import Core
 from profiler.core.snapshot import Snapshot
 from profiler.diagnosis.past import Past
 from profiler.live.pace import Pace
 from profiler.live.storing import Archive
+from profiler.live.tasks import in_turn
 from profiler.model.errors import Failure
+from profiler.model.report import Report
 from profiler.remote.retries import FailureLog
 from profiler.search.history import read_past
 from profiler.sinks.history import HistoryWriter, stored_until
@@ -60,10 +63,13 @@ class Historian:
         self._writing = threading.Thread(target=self._write, args=what, daemon=True)
         self._writing.start()
 
+    def _report_on(self, snapshot: Snapshot) -> Report:
+        with self._pace.turn():
+            return snapshot.report()
+
     def _write(self, snapshot: Snapshot, began: float | None) -> None:
         try:
-            with self._pace.turn():
-                report = snapshot.report()
+            report = in_turn(partial(self._report_on, snapshot))
             self._writer = self._writer or HistoryWriter(self._archive.open(), self._since)
             self._writer.write(report, began)
         except Failure as failure:

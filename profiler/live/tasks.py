@@ -19,6 +19,11 @@ async def aside(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_ASIDE, work)
 
 
+def in_turn(work: Callable[[], T]) -> T:
+    """As `aside`, for another thread to wait on."""
+    return _ASIDE.submit(work).result()
+
+
 class Tasks:
     """Named tasks. One that raises is reported and started again."""
 

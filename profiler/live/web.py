@@ -1,8 +1,9 @@
 """The pages that `run` serves."""
 
 import ipaddress
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -13,8 +14,9 @@ from profiler.live.pipeline import Pipeline
 from profiler.live.tasks import aside
 from profiler.live.view import View
 from profiler.model.errors import BadInput, Failure, OutsideFailure
-from profiler.sinks.json import encode
+from profiler.sinks.json import in_parts
 
+Body = bytes | AsyncIterator[bytes]
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 # Not all of 127.0.0.0/8: Istio's sidecar passes on other pods' requests from 127.0.0.6.
@@ -58,7 +60,7 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
         body, kind = pipeline.metrics.render(request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": kind})
 
-    def private(kind: str, render: Callable[[web.Request], Awaitable[bytes]]) -> Handler:
+    def private(kind: str, render: Callable[[web.Request], Awaitable[Body]]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if not (public_report or _is_local(request)):
                 raise web.HTTPForbidden(text=_PRIVATE)
@@ -73,9 +75,8 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
 
         return handle
 
-    async def report(_: web.Request) -> bytes:
-        make = pipeline.reporter()
-        return await aside(lambda: encode(make()))
+    async def report(_: web.Request) -> Body:
+        return _made_aside(in_parts(await aside(pipeline.reporter())))
 
     async def page(_: web.Request) -> bytes:
         return (await view.page()).encode()
@@ -94,6 +95,12 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
     app.router.add_get("/page/update", private("application/json", update))
     app.router.add_get("/page/traces/{digits:[0-9a-f]{1,32}}", private("application/json", traces))
     return app
+
+
+async def _made_aside(parts: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Each part is made once the last has been sent, so the whole is never in memory."""
+    while part := await aside(partial(next, parts, b"")):
+        yield part
 
 
 def _seconds(text: str) -> float:

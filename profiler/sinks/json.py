@@ -8,7 +8,7 @@ import msgspec
 
 _TIMES = frozenset({"start", "end", "time", "since"})
 _MAY_HOLD_A_TIME = (float, dict, list, tuple)
-_AT_ONCE = 500  # items of a list
+_AT_ONCE = 200  # items of a list
 
 
 def encode(report: object) -> bytes:

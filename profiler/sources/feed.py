@@ -22,7 +22,7 @@ from profiler.sources.gaps import Gap
 
 TICK_SECONDS = 0.25
 REORDER_SECONDS = 1.0  # how late a healthy source may deliver
-_OBJECTS_PER_TICK = 250  # so that other tasks have their turns while a long list is judged
+_OBJECTS_PER_TICK = 100  # so that other tasks have their turns while a long list is judged
 
 
 class Lines(NamedTuple):

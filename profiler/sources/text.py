@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import webencodings
-from xopen import xopen
 
 from profiler.model.errors import BadInput
 from profiler.parsing.logs.limits import MAX_LINE
@@ -64,6 +63,8 @@ def read_blocks(
 
 
 def _read_text(path: Path) -> Iterator[tuple[str, int]]:
+    from xopen import xopen  # 2 MB, which `run` does not need
+
     with ExitStack() as stack:
         try:
             raw = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))

@@ -25,6 +25,7 @@ _PAGE = 500  # as kubectl asks
 _CHUNK_BYTES = 2**16  # read between two turns of the other tasks
 _WATCH_SECONDS = (240, 300)  # the server ends it then, so a longer silence is a dead connection
 _HEALTHY_SECONDS = 10
+_DIGESTS = 2**60  # a larger number takes half as much memory again
 _UNUSABLE_VERSION = (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT)  # too old; or too new
 
 
@@ -142,10 +143,10 @@ class Watch:
             await backoff.pause(wait)
 
     async def list(self) -> None:
-        vanished = set(self._known)
+        vanished = dict(self._known)  # half the size of a set
 
         def take(item: Object) -> None:
-            vanished.discard(_identity(item))
+            vanished.pop(_identity(item), None)
             self._update("ADDED", item)
 
         version = await read_list(self._cluster, self._collection, take)
@@ -180,8 +181,9 @@ class Watch:
         identity = _identity(item)
         if (kept := self._trim(item | {"kind": self._collection.kind})) is None:
             return
-        before, self._known[identity] = self._known.get(identity), hash(msgspec.json.encode(kept))
-        if before != self._known[identity]:
+        digest = hash(msgspec.json.encode(kept)) % _DIGESTS
+        before, self._known[identity] = self._known.get(identity), digest
+        if before != digest:
             self._changed(change, kept)
 
     def _delete(self, item: Object) -> None:

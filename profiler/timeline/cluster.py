@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from profiler.model.facts.cluster import BudgetSeen, GroupStatus, NodeSeen, PodSeen, StatusWritten
 from profiler.model.facts.groups import GroupEvent
@@ -141,6 +142,8 @@ class ClusterTracker:
         self._put("nodes", self.nodes, node, keep=not node.gone, since=node.created)
 
     def note_pod(self, pod: PodSeen) -> None:
+        if known := self.unschedulable.get(pod.name):
+            pod = _sharing_texts(pod, known)
         waits, since = not (pod.gone or pod.started), pod.unschedulable_since
         unschedulable = waits and not pod.node and since is not None
         self._put("unschedulable", self.unschedulable, pod, keep=unschedulable, since=since)
@@ -218,3 +221,9 @@ class ClusterTracker:
             asked_about=self._asked_pod,
             **tables,
         )
+
+
+def _sharing_texts(pod: PodSeen, known: PodSeen) -> PodSeen:
+    """The scheduler rewords every pod's message at once, and both versions are held for a while."""
+    at = replace(pod.at, text=known.at.text) if pod.at.text == known.at.text else pod.at
+    return replace(pod, name=known.name, at=at)

@@ -1,6 +1,7 @@
 """The fields of Kubernetes objects that are read. No other is kept, or reaches a recording."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -233,5 +234,6 @@ class PodDisruptionBudget(_Shape, tag_field="kind", tag="PodDisruptionBudget"):
 Shape = Node | Pod | ConfigMap | Event | PodDisruptionBudget
 
 
+@lru_cache(maxsize=1024)  # so that the pods of one second share one number
 def epoch(stamp: datetime | None) -> float | None:
     return stamp.timestamp() if stamp else None

@@ -8,6 +8,8 @@ from importlib.resources import files
 from os.path import basename
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec.structs import replace
+
 from profiler import __version__
 from profiler.diagnosis import words
 from profiler.diagnosis.causes import CAUSES, UNKNOWN
@@ -50,7 +52,10 @@ class Page:
         self, report: Report, waterfalls: Sequence[Waterfall], live: Live | None = None
     ) -> None:
         self._report, self._waterfalls, self._live = report, tuple(waterfalls), live
-        self._main = _environment().get_template("main.html").render(self._context())
+        self._waiting = bool(live) and not _has_judged(report)
+        self._main = _rendered("main.html", self._context())
+        # Those are in the text now, and take megabytes in a large cluster.
+        self._report = replace(report, kept_nodes=(), workloads=(), waits=())
 
     def whole(self) -> str:
         """A saved page holds its waterfalls. A live one asks for each as it is opened."""
@@ -70,7 +75,7 @@ class Page:
         """What a page needs that has all the iterations and node adds that ended before `after`."""
         report, live = self._report, self._live
         lead = captions.lead_finding(report)
-        title = "Waiting" if self._is_waiting() else captions.now_title(report.now)
+        title = "Waiting" if self._waiting else captions.now_title(report.now)
         data = series.of(report, self._waterfalls, after) | {
             "version": __version__,
             "lead": lead.trace_id if captions.is_serious(lead) or not live else None,
@@ -83,22 +88,29 @@ class Page:
             "report": self._report,
             "now": self._report.now,
             "live": self._live,
-            "waiting": self._is_waiting(),
+            "waiting": self._waiting,
             "traced": bool(self._live or self._waterfalls),
             "counted": tables.cause_counts(self._report.iterations),
             "startups": [each for each in self._waterfalls if each.kind == names.STARTUP],
             "most_rows": _MOST_LIVE_ROWS if self._live else _MOST_ROWS,
         }
 
-    def _is_waiting(self) -> bool:
-        """`run` has yet to see anything that it could judge."""
-        report = self._report
-        judged = report.iterations or report.workloads or report.headline.cause != UNKNOWN.id
-        return bool(self._live) and not judged and report.now.cause == UNKNOWN.id
-
 
 def render(report: Report, waterfalls: Waterfalls) -> str:
     return Page(report, waterfalls.chosen()).whole()
+
+
+def _has_judged(report: Report) -> bool:
+    causes = {report.headline.cause, report.now.cause}
+    return bool(report.iterations or report.workloads or causes != {UNKNOWN.id})
+
+
+def _rendered(template: str, context: dict[str, Any]) -> str:
+    """Jinja's own `render` holds every fragment until the end, which triples the memory."""
+    text = bytearray()
+    for fragment in _environment().get_template(template).generate(context):
+        text += fragment.encode(errors="surrogatepass")
+    return text.decode(errors="surrogatepass")
 
 
 def _joined(folder: str, stems: Sequence[str], suffix: str) -> str:
