@@ -54,9 +54,8 @@ def live(work):
         run.wait_for("log", "objects")
 
         metrics.first_start = time.time()
-        idle = cpu_seconds(run)
-        latest = max(_steady(run, plane, log, metrics.first_start))
-        steady = 100 * (cpu_seconds(run) - idle) / (STEADY_ITERATIONS * big.PERIOD)
+        delays, spent = zip(*_steady(run, plane, log, metrics.first_start), strict=True)
+        latest, steady = max(delays), 100 * sum(spent[1:]) / (STEADY_ITERATIONS * big.PERIOD)
         peak = peak_megabytes(run)
         assert run.metric("pending_pods") == big.PODS
         metrics.first_start = None
@@ -71,6 +70,7 @@ def live(work):
     return [
         Result("Peak memory, 1,000 nodes and 500 pending pods", peak, "MB", 90),
         Result("CPU there, at 2,000 lines an iteration", steady, "% of a core", 2.5),
+        Result("CPU for the first iteration, which is not in that", spent[0], "s"),
         Result("From an iteration's end to its verdict in /metrics, at worst", latest, "s", 3),
         Result("CPU at 10,000 log lines a second", flood, "% of a core", 50),
         Result("Peak memory then", flood_peak, "MB", 120),
@@ -103,21 +103,27 @@ def _populate(plane):
 
 
 def _steady(run, plane, log, first_start):
-    """Yields how long each verdict took. Asking for /metrics to see that counts as our CPU too."""
+    """Yields how long each verdict took, and the iteration's CPU time, with our asking for it.
+
+    The first also pays for what is done only once, such as compiling the patterns of its lines.
+    """
     beats = round(big.NODES * big.PERIOD / HEARTBEAT_SECONDS)
-    for count in range(STEADY_ITERATIONS):
+    before = cpu_seconds(run)
+    for count in range(1 + STEADY_ITERATIONS):
         end = first_start + count * big.PERIOD + big.WORK_SECONDS
         sleep_until(end)
         log.append(*big.iteration(end - big.WORK_SECONDS))
         sleep_until(end + 1)
         while count and run.metric("iterations_total") <= count:
             time.sleep(0.2)
-        yield time.time() - end
+        delay = time.time() - end
         for number in range(count * beats, (count + 1) * beats):
             node = big.node(number, first_start - 3600, heartbeat=time.time())
             path = f"/api/v1/nodes/{node['metadata']['name']}/status"
             plane.call("PATCH", path, {"status": {"conditions": node["status"]["conditions"]}})
-    sleep_until(first_start + STEADY_ITERATIONS * big.PERIOD)
+        sleep_until(first_start + (count + 1) * big.PERIOD)
+        yield delay, (after := cpu_seconds(run)) - before
+        before = after
 
 
 def _flood(run, log):

@@ -174,7 +174,7 @@ class Pipeline:
     def _list(self, snapshot: Snapshot) -> Status:
         if not self._listed or self._listing.is_due():  # else another scrape has just done it
             with self._listing.turn():
-                self._listed = _without_words(snapshot.status())
+                self._listed = _for_gauges(snapshot.status())
         return self._listed
 
     def _tell(self, now: Now) -> None:
@@ -229,7 +229,10 @@ def _is_under_way(sealed: Sealed) -> bool:
     return isinstance(sealed, NodeAdd) and sealed.outcome == "in-progress"
 
 
-def _without_words(status: Status) -> Status:
-    """The gauges only count the kept nodes, and what is said of 5,000 takes megabytes."""
+def _for_gauges(status: Status) -> Status:
+    """Less the words that no label quotes, which take megabytes in a large cluster."""
     kept = (replace(each, summary="", advice="", evidence=()) for each in status.kept_nodes)
-    return replace(status, kept_nodes=tuple(kept))
+    workloads = (
+        replace(each, pods=(), summary="", groups=(), evidence=()) for each in status.workloads
+    )
+    return replace(status, kept_nodes=tuple(kept), workloads=tuple(workloads))

@@ -4,18 +4,17 @@ import asyncio
 import gc
 import logging
 import signal
-import sys
 import time
 from functools import partial
 from pathlib import Path
 
-from profiler.live.allocator import keep_heap_small
 from profiler.live.clients import Clients, clients_for
 from profiler.live.following import Follower
 from profiler.live.options import RunOutputs, Where
 from profiler.live.pipeline import Pipeline
 from profiler.live.replica import Replica
 from profiler.live.tasks import Tasks
+from profiler.live.tuning import tune_process
 from profiler.live.view import View
 from profiler.live.web import serving
 from profiler.sources import gaps, tap
@@ -24,16 +23,13 @@ from profiler.sources.log_file import LogFile
 from profiler.sources.pages import keep_sampling, keep_scraping
 
 _FLUSH_SECONDS = 3.0  # which leaves time to exit within five
-# While a thread makes a report, each system call of the event loop waits this long for the GIL.
-_SWITCH_SECONDS = 0.0005
 
 log = logging.getLogger(__name__)
 
 
 async def serve(where: Where, outputs: RunOutputs, tap_socket: Path | None, started: float) -> None:
     """Raises Failure only while it starts."""
-    keep_heap_small()
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    tune_process()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
