@@ -10,7 +10,7 @@ import { BrowserRouter } from "react-router-dom";
 import { catchError, from, map, of } from "rxjs";
 import { isDrawn, pluginOf } from "./plugins.jsx";
 import { Prometheus } from "./prometheus.js";
-import { read } from "./reading.js";
+import { contentOf, read } from "./reading.js";
 
 const { sceneGraph } = scenes;
 let root, scene;
@@ -99,18 +99,20 @@ window.draw = (board, { chosen, sources, period: [start, end] }) => {
   );
 };
 
-// Nothing until every panel has its answer.
+// Nothing until every panel has its answer and is on the page, which can come in either order.
 window.drawn = () => {
   const panels = sceneGraph.findAllObjects(scene, (each) => each instanceof scenes.VizPanel && each.state.$data);
   const answerOf = (panel) => panel.state.$data.state.data;
-  if (!panels.every((each) => ["Done", "Error"].includes(answerOf(each)?.state))) return null;
+  const elementOf = (panel) => document.querySelector(`[data-viz-panel-key="${panel.state.key}"]`);
+  const isReady = (panel) => ["Done", "Error"].includes(answerOf(panel)?.state) && contentOf(elementOf(panel));
+  if (!panels.every(isReady)) return null;
   const { variables } = scene.state.$variables.state;
   return {
     variables: Object.fromEntries(variables.map(({ state }) => [state.name, state.value])),
     panels: panels.map((panel) => ({
       title: panel.state.title,
       errors: (answerOf(panel).errors ?? []).map((each) => each.message),
-      ...read(document.querySelector(`[data-viz-panel-key="${panel.state.key}"]`)),
+      ...read(elementOf(panel)),
     })),
   };
 };

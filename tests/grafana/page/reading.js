@@ -2,8 +2,10 @@
 const CELL = '[role="cell"], [role="gridcell"]';
 const SLACK = 1.5; // pixels, for rounding
 
+export const contentOf = (panel) => panel?.querySelector('[data-testid$="panel content"]');
+
 export function read(panel) {
-  const content = panel.querySelector('[data-testid$="panel content"]');
+  const content = contentOf(panel);
   const all = (selector, within = content) => [...within.querySelectorAll(selector)];
   const texts = textsIn(content);
   return {
