@@ -1,4 +1,4 @@
-"""`python -m tests.grafana.picture` draws the picture in docs/grafana.md."""
+"""`python -m tests.grafana.picture` retakes docs/grafana.png. Shrink it with `pngquant`."""
 
 import tempfile
 from pathlib import Path
