@@ -71,7 +71,7 @@ def build_status(history: History, listed: Status | None = None) -> Status:
         suggested = limiter.throttling(process, throttled, throttled.delay).suggested
     absent = present.silence is not None and present.silence.kind == "absent"
     states, now = history.signal_states.items(), now_of(present)
-    kept = listed.kept_nodes if listed else kept_nodes(present)
+    kept = listed.kept_nodes if listed else kept_nodes(present, worded=False)
     return Status(
         time=present.time,
         cause=now.cause,

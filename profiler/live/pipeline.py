@@ -46,7 +46,7 @@ class Pipeline:
         # An iteration of many thousand calls or pods takes long to read, and so do its answers.
         self._looking = Pace(0.001, least=1, most=10)
         self._gauging = Pace(0.002, most=2)
-        self._listing = Pace(0.0025, most=30)
+        self._listing = Pace(0.01, most=30)
         self._cause = ""
         self._listed: Status | None = None
         self.metrics = Metrics()
@@ -231,8 +231,7 @@ def _is_under_way(sealed: Sealed) -> bool:
 
 def _for_gauges(status: Status) -> Status:
     """Less the words that no label quotes, which take megabytes in a large cluster."""
-    kept = (replace(each, summary="", advice="", evidence=()) for each in status.kept_nodes)
     workloads = (
         replace(each, pods=(), summary="", groups=(), evidence=()) for each in status.workloads
     )
-    return replace(status, kept_nodes=tuple(kept), workloads=tuple(workloads))
+    return replace(status, workloads=tuple(workloads))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from msgspec.structs import replace
+
 from profiler.diagnosis.findings import fill_blanks, fit_to_show
 from profiler.diagnosis.history import Present
 from profiler.diagnosis.kept_nodes import wording
@@ -22,11 +24,13 @@ _ASK_LIVE = (
 )
 
 
-def kept_nodes(present: Present) -> tuple[KeptNode, ...]:
-    """Gravest first, and within one reason the longest kept."""
+def kept_nodes(present: Present, *, worded: bool = True) -> tuple[KeptNode, ...]:
+    """Gravest first, and within one reason the longest kept. To count them takes no words."""
     state = present.diagnosis.memory.kept
     scene = Scene(present.time, state, present.cluster, Options(present.process))
-    rows = (_kept_node(verdict, scene) for verdict in of_every_node(scene))
+    rows = (
+        (_kept_node if worded else _unworded)(verdict, scene) for verdict in of_every_node(scene)
+    )
     return tuple(sorted(rows, key=lambda n: (_GRAVEST_FIRST.index(n.reason), n.since, n.node)))
 
 
@@ -59,6 +63,20 @@ def node_answer(name: str, present: Present, kept: Sequence[KeptNode]) -> KeptNo
     )
 
 
+def _unworded(verdict: Verdict, _: Scene) -> KeptNode:
+    return KeptNode(
+        node=verdict.node,
+        node_group=verdict.group,
+        reason=REASONS[verdict.why],
+        pod=verdict.pod,
+        utilization=verdict.usage.share if verdict.usage else None,
+        since=verdict.since,
+        confidence=verdict.confidence,
+        summary="",
+        advice="",
+    )
+
+
 def _kept_node(verdict: Verdict, scene: Scene) -> KeptNode:
     usage = verdict.usage
     threshold = scene.options.threshold(usage.resource) if usage else None
@@ -72,14 +90,8 @@ def _kept_node(verdict: Verdict, scene: Scene) -> KeptNode:
         summary += f" That is inferred from the objects{assumed}."
     node = scene.cluster.nodes.get(verdict.node)
     cores = dict(node.offer.allocatable).get("cpu", 0) / 1000 if node and node.offer else None
-    return KeptNode(
-        node=verdict.node,
-        node_group=verdict.group,
-        reason=REASONS[verdict.why],
-        pod=verdict.pod,
-        utilization=usage.share if usage else None,
-        since=verdict.since,
-        confidence=verdict.confidence,
+    return replace(
+        _unworded(verdict, scene),
         summary=in_tense(summary, past=False),
         advice=wording.advice(verdict, scene),
         evidence=fit_to_show(verdict.evidence),
