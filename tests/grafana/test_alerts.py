@@ -208,7 +208,7 @@ RECORDED = {
     "../busy/template-promises-more": (
         ("PodsWithoutNode", "template-mismatch", "batch", "compact"),
     ),
-    "../busy/drain-fails": (("KeepsFailing", "scale-down-failed", "general"),),
+    "../busy/drain-fails": (("KeepsFailing", "scale-down-failed", "general", "mailer"),),
     "../busy/live-bad-flag": (("LoopNotRunning", "bad-config"),),
     "../busy/healthy": (),
     "../busy/recovered": (),

@@ -111,7 +111,9 @@ def _failed_removal(failed: Verdict, period: Period, scene: Scene) -> Problem:
         failed.confidence,
         f"{which} [[stays|stayed]]: {wording.because(failed, scene)}.{again}",
         cite(*failed.evidence[-3:]),
-        subjects("pod", [failed.pod]) + subjects("node-group", [failed.group]),
+        subjects("pod", [failed.pod])
+        + subjects("workload", [failed.workload])
+        + subjects("node-group", [failed.group]),
         first_named("node", failed.node),
         advice=wording.advice(failed, scene),
         harmless=wording.was_called_off(failed),
