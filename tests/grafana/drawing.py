@@ -65,19 +65,16 @@ class Drawn(dict):
 
 
 class Screen:
-    """A browser tab with one version's libraries."""
+    """A browser tab that shows a `bundled` page."""
 
-    def __init__(self, browser, version, directory):
-        build = Path(__file__).with_name("page") / "build.mjs"
-        subprocess.run([program("node"), build, libraries(), version, directory], check=True)
-        (directory / "index.html").write_text(_PAGE)
+    def __init__(self, browser, page):
         self._sources, self._errors = {}, []
         self.page = browser.new_page(viewport={"width": WIDTH, "height": 2400}, locale="en-US")
         self.page.on("pageerror", lambda error: self._errors.append(error.stack))
         self.page.expose_function(
             "askPrometheus", lambda uid, path, asked: self._sources[uid].get(path, **asked)
         )
-        self.page.goto((directory / "index.html").as_uri())
+        self.page.goto(page.as_uri())
         assert self._errors == []
         # Rows are sized by measuring their text.
         self.page.evaluate("Promise.all([...document.fonts].map((font) => font.load()))")
@@ -106,6 +103,15 @@ class Screen:
             )
             before, now = now, self.page.wait_for_function("drawn()", timeout=60_000).json_value()
         return now
+
+
+def bundled(version, directory):
+    """A page with one version's libraries."""
+    build = Path(__file__).with_name("page") / "build.mjs"
+    subprocess.run([program("node"), build, libraries(), version, directory], check=True)
+    page = directory / "index.html"
+    page.write_text(_PAGE)
+    return page
 
 
 def libraries():

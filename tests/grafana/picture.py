@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dashboards import links
 from tests.grafana.clusters import CROWDED, played
-from tests.grafana.drawing import VERSIONS, WIDTH, Screen
+from tests.grafana.drawing import VERSIONS, WIDTH, Screen, bundled
 from tests.report import chromium
 
 PICTURE = Path(__file__).parents[2] / "docs" / "grafana.png"
@@ -13,7 +13,7 @@ PICTURE = Path(__file__).parents[2] / "docs" / "grafana.png"
 
 def draw(directory):
     with played(directory) as clusters, chromium.launched() as browser:
-        screen = Screen(browser, VERSIONS[-1], directory)
+        screen = Screen(browser, bundled(VERSIONS[-1], directory))
         link = f"/d/{links.IDLE}?var-cluster={CROWDED}"
         drawn = screen.open(link, {"Prometheus": clusters.everywhere}, clusters.played)
         assert drawn.faults() == []

@@ -1,6 +1,7 @@
 """The dashboards as an on-call engineer sees them, drawn from what three real profilers export."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -10,7 +11,7 @@ from profiler.diagnosis.causes import CAUSES
 from tests.grafana import clusters as three
 from tests.grafana.boards import BOARDS, defaults, interpolate, panel, walk
 from tests.grafana.clusters import CROWDED, DRAINING, HEALTHY
-from tests.grafana.drawing import VERSIONS, Screen
+from tests.grafana.drawing import VERSIONS, Screen, bundled
 from tests.report.conftest import browser  # noqa: F401
 from tests.support.data import truth_of
 
@@ -31,9 +32,18 @@ def clusters(tmp_path_factory):
         yield played
 
 
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """They are bundled while the clusters play."""
+    with ThreadPoolExecutor(1) as thread:
+        yield {
+            each: thread.submit(bundled, each, tmp_path_factory.mktemp("page")) for each in VERSIONS
+        }
+
+
 @pytest.fixture(scope="module", params=VERSIONS)
-def screen(request, clusters, browser, tmp_path_factory):  # noqa: F811
-    return Screen(browser, request.param, tmp_path_factory.mktemp("page"))
+def screen(request, pages, clusters, browser):  # noqa: F811
+    return Screen(browser, pages[request.param].result())
 
 
 @pytest.fixture
