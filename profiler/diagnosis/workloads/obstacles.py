@@ -4,6 +4,8 @@ The autoscaler does not check a full, backed-off or unhealthy group for fit. Tha
 group's own Nodes, by an earlier iteration, or by the scheduler's account of the nodes that exist.
 """
 
+from msgspec.structs import replace
+
 from profiler.diagnosis.workloads import fit
 from profiler.diagnosis.workloads.scene import Fit, GroupVerdict, Pod, Scene
 from profiler.model.facts import scaling
@@ -13,10 +15,8 @@ from profiler.model.figures import Evidence
 from profiler.model.placement import Demand
 
 _SETTLING_SECONDS = 120.0  # agents label a new node, and lift its taints, after it is Ready
-_IN_THE_STATUS: tuple[scaling.Obstacle, ...] = (
-    "max-size",
-    "backoff",
-)  # where that is fresher than any Event
+# The status shows these, and is fresher than any Event.
+_IN_THE_STATUS: tuple[scaling.Obstacle, ...] = ("max-size", "backoff")
 
 
 def groups_for(pod: Pod, scene: Scene) -> tuple[GroupVerdict, ...]:
@@ -164,6 +164,8 @@ def check_nodes(demand: Demand, nodes: list[NodeSeen], scene: Scene) -> Fit:
     if not checks:
         return Fit()
     misfits, node = min(checks, key=_distance) if len(checks) > 1 else checks[0]
+    checked = f"The pod's spec {'does not fit' if misfits else 'fits'} a node like {node.name}"
+    node = replace(node, at=Evidence("objects", node.at.time, checked))
     if misfits or node.offer is None:
         settled = scene.time - (node.ready_since or 0.0) > _SETTLING_SECONDS
         fixed = any(each.key in ("cpu", "memory") for each in misfits)
