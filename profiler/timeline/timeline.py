@@ -1,5 +1,6 @@
 """Follows the facts, process after process, and gives out each period when it is over."""
 
+import math
 from bisect import bisect_right
 
 from msgspec.structs import replace
@@ -252,15 +253,16 @@ class Timeline:
         process, liveness = self.process, self._liveness
         periods: list[Period] = []
         silences = self._silences(now) if silences is None else silences
+        owners = [(each, _slice_of(each, slices)) for each in silences if slices]
         for piece in slices:
             moment = piece.iteration.start.time if piece.iteration else now
-            own = tuple(each for each in silences if each.over or piece.close != "over")
+            own = (each for each, owner in owners if owner is piece)
             context = Context(
                 (liveness.watched_until if piece.close == "open" else liveness.lived) or now,
                 process,
                 self._cluster.view(moment),
                 self._node_adds.view(moment),
-                own if piece is slices[-1] else (),
+                tuple(each for each in own if each.over or piece.close != "over"),
                 self._settings.slow_seconds,
             )
             period = period_of(piece, context)
@@ -310,3 +312,10 @@ class Timeline:
 
 def _traffic(calls: list[Call]) -> list[Finished]:
     return [Traffic(calls[-1].start, tuple(calls))] if calls else []
+
+
+def _slice_of(silence: Silence, slices: list[Slice]) -> Slice:
+    """A stall is its own iteration's, though the next may be sealed along with that one."""
+    since = silence.start if silence.over and silence.stage else -math.inf
+    begun = [each for each in slices if each.iteration and each.iteration.start.time <= since]
+    return (begun or slices)[-1]
