@@ -54,6 +54,7 @@ class Memory(Struct, frozen=True):
     """What one process said earlier. A restart makes the autoscaler forget it all, and so do we."""
 
     process: int = 0
+    first_iteration: float | None = None  # its start
     throttled: Throttled = Throttled()
     informers: Mapping[str, Streak] = {}  # failing, by resource
     repeats: Mapping[str, Streak] = {}  # failures of the loop's own calls
@@ -77,6 +78,8 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
     facts = period.facts
     if memory.process != period.process.number:
         memory = Memory(period.process.number, kept=memory.kept)
+    if period.iteration and memory.first_iteration is None:
+        memory = replace(memory, first_iteration=period.start)
     if (kept := kept_state.with_period(memory.kept, period)) is not memory.kept:
         memory = replace(memory, kept=kept)
     if (pods := recall_with(memory.pods, period, partial(drained_from, memory))) is not memory.pods:
@@ -89,7 +92,7 @@ def remember(memory: Memory, period: Period, pending: int | None) -> Memory:
         lease_errors = [failure for failure in facts.of(Failed) if failure.step == "lease"]
         memory = replace(
             memory,
-            informers=_informers(memory.informers, period),
+            informers=_informers(memory, period),
             lease_error=lease_errors[0] if lease_errors else memory.lease_error,
         )
     if no_groups := facts.first(scaling.NoGroups):
@@ -155,13 +158,16 @@ def _longer(streaks: Mapping[str, Streak], key: str, fact: Fact, times: int = 1)
     )
 
 
-def _informers(before: Mapping[str, Streak], period: Period) -> dict[str, Streak]:
+def _informers(memory: Memory, period: Period) -> dict[str, Streak]:
+    before = memory.informers
     failing = {k: s for k, s in before.items() if period.end - s.latest.at.time < _RETRY_SECONDS}
     for failure in period.facts.of(Failed):
         if failure.step == "informer" and len(failing) < _MOST:
             key = f"{failure.fault.kind} {failure.fault.resource}"
             failing[key] = _longer(failing, key, failure)
-    return failing
+    # A start-up that waits for its caches is over only once their lists have succeeded.
+    synced = (period.process.syncing and memory.first_iteration) or 0.0
+    return {key: each for key, each in failing.items() if each.latest.at.time >= synced}
 
 
 def _repeats(before: Mapping[str, Streak], period: Period) -> dict[str, Streak]:

@@ -13,7 +13,7 @@ from profiler.diagnosis.failures import (
 )
 from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.progress import never_looped
-from profiler.diagnosis.words import listed, quoted
+from profiler.diagnosis.words import duration, listed, quoted
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Stage
 from profiler.model.facts.scaling import GroupSkipped, Need, Resized
@@ -64,6 +64,8 @@ def forbidden(period: Period, memory: Memory) -> Iterator[Problem]:
     denials = list(
         {d.fault.resource: d for d in failing_informers(memory, "forbidden") + own}.values()
     )
+    if not denials and (granted := _denied_at_start_up(period, memory)):
+        yield _late_start(granted, period)
     if not denials or (
         period.iteration is None and period.process.looped and not fatal_error(period)
     ):
@@ -103,14 +105,41 @@ def forbidden(period: Period, memory: Memory) -> Iterator[Problem]:
         subjects("resource", names) + subjects("node-group", groups_of(period, shown[0])),
         first_named("resource", shown[0].fault.resource),
         harmless=not vital,
-        blanks={
-            "api-groups": ", ".join(sorted({f'"{name.partition(".")[2]}"' for name in names})),
-            "resources": ", ".join(name.partition(".")[0] for name in names),
-            "verbs": ", ".join(
-                sorted({verb for denial in shown for verb in _verbs_needed(denial)})
-            ),
-        },
+        blanks=_rule_for(shown),
     )
+
+
+def _denied_at_start_up(period: Period, memory: Memory) -> list[Failed]:
+    """The lists that the first iteration had to wait for, until they were allowed."""
+    syncing = period.process.syncing
+    if period.start != memory.first_iteration or not syncing:
+        return []
+    return failures(period, "forbidden") if period.start - syncing.time > _SOON else []
+
+
+def _late_start(denials: list[Failed], period: Period) -> Problem:
+    names, since = sorted({each.fault.resource for each in denials}), denials[0].at.time
+    return Problem(
+        "likely",
+        f"RBAC did not let the autoscaler list {listed(names, 4)}, so its loop did not start for "
+        f"{duration(period.start - since)}.",
+        cite(period.process.syncing, *denials[:3]),
+        subjects("resource", names),
+        first_named("resource", denials[0].fault.resource),
+        blanks=_rule_for(denials),
+        secondary=True,
+        span=(since, period.start),
+        over=True,
+    )
+
+
+def _rule_for(denials: list[Failed]) -> dict[str, str]:
+    names = sorted({each.fault.resource for each in denials if each.fault.resource})
+    return {
+        "api-groups": ", ".join(sorted({f'"{name.partition(".")[2]}"' for name in names})),
+        "resources": ", ".join(name.partition(".")[0] for name in names),
+        "verbs": ", ".join(sorted({verb for each in denials for verb in _verbs_needed(each)})),
+    }
 
 
 def _first_denied_during(period: Period, memory: Memory) -> list[Failed]:
