@@ -243,6 +243,7 @@ SIGNS_OF_THE_LOOP = [
     "Filtered out 1 daemon set pods, 2 unschedulable pods left",
     "3 other pods similar to web-1 can't be scheduled on g",
     "Capping binpacking after exceeding threshold of 4 nodes",
+    "Capping binpacking after exceeding threshold of -1 nodes",
     "Binpacking is cut short after 300 seconds due to exceeding maxBinpackingDuration",
     "Capping size to max cluster total size (20)",
     "Capping scale-up size due to limit for resource cpu",

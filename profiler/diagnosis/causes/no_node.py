@@ -18,7 +18,7 @@ from profiler.diagnosis.progress import any_evidence, gauges, scraped
 from profiler.diagnosis.providers import DISCOVER, RAISE_THE_MAXIMUM, provider_of
 from profiler.diagnosis.words import duration, listed, quoted
 from profiler.diagnosis.workloads.advice import MAXIMUM, advice_for_limit
-from profiler.diagnosis.workloads.problems import by_group, by_workload
+from profiler.diagnosis.workloads.problems import by_group, by_workload, named_pods
 from profiler.model.facts import scale_down, scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact
@@ -154,10 +154,21 @@ def max_size(period: Period, memory: Memory) -> Iterator[Problem]:
 def resource_limit(period: Period, memory: Memory) -> Iterator[Problem]:
     if full := period.facts.first(scaling.ClusterFull) or decisive(period, "cluster-limit"):
         because = f"the cluster [[is|was]] at its node limit, {quoted(full.at.text)}"
-        yield _no_node(period, AUTOSCALER, because, full, advice=advice_for_limit("node"))
+        problem = _no_node(period, AUTOSCALER, because, full, advice=advice_for_limit("node"))
+        yield _without_misfits(problem, because, period, memory)
     elif problems := list(by_group(period, memory, "limit")):
         named = tuple(each for problem in problems for each in problem.affected)
         yield replace(problems[0], subject=AUTOSCALER, affected=tuple(dict.fromkeys(named)))
+
+
+def _without_misfits(problem: Problem, because: str, period: Period, memory: Memory) -> Problem:
+    """A higher limit would not help a pod that fits no group."""
+    unfit = {pod for each in memory.pods.stuck if each.cause == "no-fit" for pod in each.pods}
+    pods = [pod for pod in pending_pods(period) if pod not in unfit]
+    if not (unfit and pods):
+        return problem
+    summary = f"No node [[is|was]] added for {named_pods(pods, period, memory)}: {because}."
+    return replace(problem, summary=summary, affected=subjects("pod", pods))
 
 
 @cause(

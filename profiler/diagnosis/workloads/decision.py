@@ -16,6 +16,7 @@ from profiler.timeline.period import Period
 
 ANY_POD = ""  # stands for the pending pods where no line names one
 
+_AT_THE_NODE_LIMIT = "max total nodes in cluster reached"  # as the autoscaler words it elsewhere
 _NAMING_PODS = (scaling.Pending, scaling.GroupSkipped, scaling.TooNew, scaling.PodIgnored)
 _ABOUT_PODS = frozenset(
     {*_NAMING_PODS, scaling.PodFits, scaling.Resized, scaling.NoOptions, Failed}
@@ -79,9 +80,14 @@ def _with_pods(idle: Decision, period: Period) -> Decision:
     pending: dict[str, Fact] = {full(each.pod): each for each in facts.of(scaling.Pending)}
     skipped: dict[str, scaling.GroupSkipped] = {}
     misfits: dict[str, dict[str, scaling.GroupSkipped]] = {}
+    full_cluster = facts.first(groups.NoNodeAllowed)
     for each in facts.of(scaling.GroupSkipped):
         if each.obstacle != "no-fit":
             skipped[each.group] = each
+        elif full_cluster and not each.pod:  # "No pod can fit" is logged of any empty estimate
+            skipped[each.group] = replace(
+                each, at=full_cluster.at, obstacle="limit", reason=_AT_THE_NODE_LIMIT
+            )
         else:
             pod = full(each.pod) if each.pod else ANY_POD
             misfits.setdefault(pod, {})[each.group] = each

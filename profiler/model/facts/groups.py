@@ -43,6 +43,10 @@ class Capped(Fact, frozen=True):
     by: Cap
 
 
+class NoNodeAllowed(Fact, frozen=True):
+    """With the nodes that are on their way, the cluster is at its node limit."""
+
+
 class Abandoned(Fact, frozen=True):
     """An all-or-nothing scale-up is dropped, because it was capped."""
 

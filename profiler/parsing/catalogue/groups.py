@@ -25,6 +25,13 @@ def _launch_failed(at: Evidence, group: str, activity: str, stage: Stage | None)
     return groups.LaunchFailed(at, group, reason[reason.lastindex or 0] if reason else activity)
 
 
+def _binpacking_capped(at: Evidence, limit: str, stage: Stage | None) -> Fact:
+    """A limit of -1 is the cluster's, since a group that is full does not come so far."""
+    if limit == "-1":
+        return groups.NoNodeAllowed(at, stage=stage)
+    return groups.Capped(at, by="estimate", stage=stage)
+
+
 def _ignored(reason: str) -> Callable[..., Fact]:
     return partial(groups.GroupIgnored, reason=reason)
 
@@ -43,7 +50,7 @@ _SIZING = [
         "Requested scale-up (%_) exceeds node group set capacity",
         "Can only add %_ nodes due to node group limits",
     ),
-    *rows(partial(groups.Capped, by="estimate"), "Capping binpacking after exceeding threshold"),
+    *rows(_binpacking_capped, "Capping binpacking after exceeding threshold of %s nodes"),
     *rows(
         partial(groups.Capped, by="time"),
         "Capping binpacking after exceeding max duration",

@@ -173,6 +173,10 @@ TWINS: list[tuple[str, str]] = [
         "Only {nodeCount} nodes can be added to {nodeGroupId} due to resource quotas",
     ),
     (
+        "Capping binpacking after exceeding threshold number of nodes",
+        "Capping binpacking after exceeding threshold of {maxNodes} nodes",
+    ),
+    (
         "Capping size to max cluster total size",
         "Capping size to max cluster total size ({maxNodesTotal})",
     ),
