@@ -59,6 +59,7 @@ class Demand(NamedTuple):
     priority: int = 0
     scheduler: str = ""  # unless it is the default one
     provisioning_request: str = ""
+    scale_up_delay: float = 0.0  # seconds, by its annotation
 
 
 class Owner(NamedTuple):
@@ -72,6 +73,12 @@ class Owner(NamedTuple):
 def inferred_owner(pod: str) -> Owner:
     """As far as the pod's name tells."""
     return Owner(None, _WORKLOAD.sub("", pod), _REPLICA.sub("", pod))
+
+
+def deployment_of(pod: str) -> str:
+    """Empty unless the pod is named as a Deployment's are."""
+    named = re.fullmatch(rf"(.+){TEMPLATE_HASH}{RANDOM_WORD}", pod)
+    return named[1] if named else ""
 
 
 class Evictability(NamedTuple):

@@ -23,6 +23,14 @@ def duration(text: str) -> float:
     return seconds
 
 
+def duration_or(default: float, text: str) -> float:
+    """For a flag or an annotation, which may be absent or mistyped."""
+    try:
+        return 0.0 if text == "0" else duration(text)
+    except ValueError:
+        return default
+
+
 def frames(stack: str) -> list[str]:
     """A goroutine's functions, innermost first, each with its import path."""
     return _FRAME.findall(stack)

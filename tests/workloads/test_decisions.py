@@ -3,7 +3,7 @@
 import pytest
 
 from tests.causes.autoscaler import GROUP, POD, Autoscaler
-from tests.causes.objects import node, pending_pod
+from tests.causes.objects import node, pending_pod, show_own_pod
 
 OTHER = "workers-b"
 TOO_BIG = f"Pod {{}} can't be scheduled on {GROUP}, predicate checking error: Insufficient cpu"
@@ -67,6 +67,30 @@ def test_pods_that_are_only_counted_are_told_from_the_counts(line, daemon_sets, 
         ca.say(1, "No unschedulable pods")
         ca.scale_down()
     assert_says(ca.explain(), "pods-ignored", word)
+
+
+@pytest.mark.parametrize("v", [4, 1], ids="v{}".format)
+@pytest.mark.parametrize(
+    ("own", "flag", "words"),
+    [
+        ("30m", "1m", "its pod-scale-up-delay annotation is 30 min"),
+        ("10s", "20m", "--new-pod-scale-up-delay is 20 min"),
+        ("soon", "20m", "--new-pod-scale-up-delay is 20 min"),
+    ],
+)
+def test_a_pod_that_is_held_for_a_delay_is_told_which(own, flag, words, v):
+    ca = Autoscaler(36, v=v)
+    show_own_pod(ca, f"--new-pod-scale-up-delay={flag}")
+    pod = pending_pod(ca.now)
+    pod["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/pod-scale-up-delay": own}
+    ca.see(pod, "ADDED")
+    for _ in ca.loops(12):
+        ca.say(3, "Pod web-1 is 50.0 seconds old, too new to consider unschedulable")
+        ca.rest()
+
+    [workload] = ca.explain().workloads
+    assert (workload.cause, workload.confidence == "proven") == ("pods-too-new", v == 4)
+    assert words in workload.summary
 
 
 def test_a_failed_pod_filter_is_not_nothing_to_do():

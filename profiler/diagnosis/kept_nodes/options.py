@@ -36,10 +36,7 @@ class Options(NamedTuple):
         return self.process.configured is None and not self.process.logged_flags
 
     def seconds(self, flag: str) -> float:
-        text = self.process.flags.get(flag, "")
-        with suppress(ValueError):
-            return 0.0 if text == "0" else go.duration(text)
-        return _DURATIONS[flag]
+        return go.duration_or(_DURATIONS[flag], self.process.flags.get(flag, ""))
 
     def is_on(self, flag: str, *, default: bool) -> bool:
         text = self.process.flags.get(flag)

@@ -22,14 +22,25 @@ MAXIMUM = (
     "Raise the maximum of <group> where it is set: in the cloud's group, its annotation, or "
     "the flag that names it, `--nodes`."
 )
-_CHECK_THE_FIT = (
-    "First see whether the pod would fit a node of <group>, by its requests, selector and "
-    f"tolerations: {DESCRIBE}. If so:"
-)
 _CHANGE_THE_POD = {
     "resource": "Lower the pod's request, or add a group with nodes that have enough",
     "label": "Correct the pod's nodeSelector or affinity, or add a group with such labels",
     "taint": "If the pod belongs on those nodes, add the toleration. If not, add a group for it",
+}
+# What our own check of a pod's spec leaves aside.
+_BY_THE_SCHEDULERS_WORDS = {
+    "unbound immediate PersistentVolumeClaims": (
+        "No new node would help until the pod's claim is bound. Its Events say why it is not: "
+        "`kubectl -n <pod-namespace> describe pvc`."
+    ),
+    "volume node affinity": (
+        "The pod's volume is in one zone. Add a group in that zone, or make the template of one at "
+        "zero declare the zone's label: `kubectl describe pv`."
+    ),
+    "anti-affinity rules": (
+        "Each zone, or whatever the rule's topologyKey names, already has a pod that this one may "
+        f"not join. Add a group in another, or make the rule a preferred one: {DESCRIBE}."
+    ),
 }
 _LIMIT_FLAGS = {
     "cpu": "--cores-total",
@@ -66,8 +77,16 @@ def advice_for(verdict: Verdict, scene: Scene, memory: Memory) -> str | None:
             advice = advice_for_failed_scale_up(error, provider)
         case _:
             return None
-    doubtful = own and not own.fit.takes and verdict.confidence == "possible"
-    return f"{_CHECK_THE_FIT} {advice[0].lower()}{advice[1:]}" if doubtful else advice
+    if own and not own.fit.takes and verdict.confidence == "possible":
+        unchecked = "its requests, selector and tolerations"
+    elif own and own.fit.doubts and verdict.pod.demand and verdict.pod.demand.unmodelled:
+        unchecked = listed(own.fit.doubts)
+    else:
+        return advice
+    return (
+        f"First see whether the pod would fit a node of <group>, by {unchecked}: {DESCRIBE}. "
+        f"If so: {advice[0].lower()}{advice[1:]}"
+    )
 
 
 def advice_for_limit(reason: str) -> str | None:
@@ -91,12 +110,10 @@ def _for_no_fit(verdict: Verdict, provider: Provider) -> str | None:
                 "zones, and set `--balance-similar-node-groups`."
             )
     demand, unfit = verdict.pod.demand, unfit_groups(verdict)
-    if any("volume node affinity" in each.fit.said for each in unfit):
-        return (
-            "The pod's volume is in one zone. Add a group in that zone, or make the template of "
-            "one at zero declare the zone's label: `kubectl describe pv`."
-        )
     misfits = [(group, each) for group in unfit for each in misfits_of(group, demand)]
+    for words, advice in _BY_THE_SCHEDULERS_WORDS.items():
+        if any(words in each.fit.said for each in unfit):
+            return advice
     if not misfits:
         return None
     change = f"{_CHANGE_THE_POD[misfits[0][1].kind]}: {DESCRIBE}."

@@ -30,7 +30,8 @@ def why_none_fits(unfit: Sequence[GroupVerdict], demand: Demand | None) -> str:
     for group in sorted(unfit, key=lambda each: nearness(each, demand)):
         by_reason.setdefault(why_unfit(group, demand), []).append(group.group)
     said = [
-        f"a new node of {groups_in_words(groups)} would not fit" + (f" ({why})" if why else "")
+        f"a new node of {groups_in_words(groups)} would not take the pod"
+        + (f" ({why})" if why else "")
         for why, groups in by_reason.items()
     ]
     more = ", nor would one of the other groups" if len(said) > _MOST_REASONS else ""
@@ -38,14 +39,15 @@ def why_none_fits(unfit: Sequence[GroupVerdict], demand: Demand | None) -> str:
 
 
 def nearness(group: GroupVerdict, demand: Demand | None) -> tuple[bool, bool, int]:
-    """A group whose labels and taints suit the pod is the one that it was meant for."""
-    return _nearness(misfits_of(group, demand))
+    """The pod was meant for a group whose labels suit it, and of those for one it tolerates."""
+    return _nearness(misfits_of(group, demand), exact=bool(group.fit.misfits))
 
 
 @lru_cache(maxsize=256)
-def _nearness(misfits: tuple[Misfit, ...]) -> tuple[bool, bool, int]:
+def _nearness(misfits: tuple[Misfit, ...], *, exact: bool) -> tuple[bool, bool, int]:
     kinds = [each.kind for each in misfits]
-    return "taint" in kinds, "label" in kinds, len(kinds)
+    # The scheduler stops at a taint, so its words do not say whether the labels match.
+    return "label" in kinds or ("taint" in kinds and not exact), "taint" in kinds, len(kinds)
 
 
 def why_unfit(group: GroupVerdict, demand: Demand | None) -> str:

@@ -4,6 +4,8 @@ The autoscaler does not check a full, backed-off or unhealthy group for fit. Tha
 group's own Nodes, by an earlier iteration, or by the scheduler's account of the nodes that exist.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from profiler.diagnosis.workloads import fit
@@ -14,6 +16,7 @@ from profiler.model.facts.cluster import NodeSeen
 from profiler.model.figures import Evidence
 from profiler.model.placement import Demand
 
+_BY_ZONE = re.compile(r"node\(s\) [^,]*(?:anti-affinity rules|volume node affinity conflict)")
 _SETTLING_SECONDS = 120.0  # agents label a new node, and lift its taints, after it is Ready
 # The status shows these, and is fresher than any Event.
 _IN_THE_STATUS: tuple[scaling.Obstacle, ...] = ("max-size", "backoff")
@@ -132,6 +135,10 @@ def _fit(group: str, pod: Pod, scene: Scene) -> Fit:
         return Fit(False, True, earlier, ours.misfits, earlier.reason)
     if earlier or (pod.trigger and group in pod.trigger.groups):
         return Fit(True, True, earlier or pod.trigger)
+    seen = pod.seen
+    if ours.takes and seen and seen.suits_no_node and (zonal := _BY_ZONE.search(seen.message)):
+        # The group has nodes, so the scheduler has tried what our own check leaves aside.
+        return Fit(False, False, seen, said=zonal[0])
     if ours.takes is not None:
         return ours
     skipped, status = decision.skipped.get(group), scene.statuses.get(group)

@@ -29,6 +29,8 @@ def because(verdict: Verdict, scene: Scene, memory: Memory) -> str:
     match verdict.cause:
         case "pods-ignored":
             return f"the autoscaler [[passes|passed]] over the pod, because {verdict.reason}"
+        case "pods-too-new" if verdict.reason:
+            return f"the autoscaler [[lets|let]] the pod age first: {verdict.reason}"
         case "pods-too-new":
             return "the pod [[is|was]] too new for the autoscaler to have acted on it"
         case "scaled-up":
@@ -103,7 +105,7 @@ def _blocked(verdict: Verdict, scene: Scene, memory: Memory) -> str:
         return f"{text}. Its nodes would take the pod"
     if unfit := unfit_groups(verdict):
         others = misfit_words.why_unfit(unfit[0], verdict.pod.demand)
-        text += f". Nor would {groups_in_words([each.group for each in unfit])} fit"
+        text += f". Nor would {groups_in_words([each.group for each in unfit])} take it"
         text += f" ({others})" if others else ""
     return f"{text}. A group that cannot grow is not checked for fit"
 

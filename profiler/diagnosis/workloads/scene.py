@@ -201,8 +201,10 @@ class Scene:
         trigger = trigger if trigger and trigger.sent + _STAMP_SECONDS >= since else None
         if decision.none_pending:
             since = max(since, decision.start + _STAMP_SECONDS)
+        # Rounded down, the time of an Event can precede the iteration that sent it.
         if refusal and (
-            refusal.sent + _STAMP_SECONDS < since or (trigger and trigger.sent > refusal.sent)
+            not since <= refusal.sent + _STAMP_SECONDS <= self.time + 2 * _STAMP_SECONDS
+            or (trigger and trigger.sent > refusal.sent)
         ):
             refusal = None
         return Pod(name, owner, seen, waiting, needs_node, misfits, refusal, trigger)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from profiler.diagnosis.words import clock, duration
 from profiler.diagnosis.workloads.decision import ANY_POD
 from profiler.diagnosis.workloads.group_nodes import names_of
 from profiler.diagnosis.workloads.mismatch import mismatch_of
@@ -13,6 +14,7 @@ from profiler.diagnosis.workloads.scene import GroupVerdict, Pod, Scene, Verdict
 from profiler.model.facts import scaling
 from profiler.model.facts.groups import AboutGroup, GroupIgnored, SpansZones, TemplateIncomplete
 from profiler.model.figures import Confidence
+from profiler.parsing import go
 
 # Of several groups that would take a pod, the first obstacle here is its cause.
 CAUSE_OF: dict[scaling.Obstacle, str] = {
@@ -99,12 +101,27 @@ def _why_ignored(pod: Pod, scene: Scene) -> str:
 def _without_need(pod: Pod, scene: Scene) -> Verdict | None:
     """The latest iteration did not look for a group for it."""
     decision = scene.decision
-    if young := decision.young.get(pod.name):
-        return Verdict(pod, "pods-too-new", "proven", (young,))
+    young, delay = decision.young.get(pod.name), _delay(pod, scene)
+    if young:
+        return Verdict(pod, "pods-too-new", "proven", (young,), reason=delay)
+    if delay and not (pod.needs_node or pod.refusal or pod.trigger or pod.name in decision.placed):
+        return Verdict(pod, "pods-too-new", "likely", (pod.seen,), reason=delay)
     if pod.name not in decision.pending and (placed := decision.placed.get(pod.name)):
         confidence: Confidence = "proven" if placed.upcoming_in else "likely"
         return Verdict(pod, "waiting-for-nodes", confidence, (placed,), placed.upcoming_in)
     return None
+
+
+def _delay(pod: Pod, scene: Scene) -> str:
+    """In words, if one that was configured has not run out. The longer of the two counts."""
+    created = pod.seen.created if pod.seen else None
+    flagged = go.duration_or(0.0, scene.process.flags.get("new-pod-scale-up-delay", ""))
+    own = pod.demand.scale_up_delay if pod.demand else 0.0
+    seconds = max(own, flagged)
+    if not (created and seconds) or scene.time > created + seconds:
+        return ""
+    setting = "its pod-scale-up-delay annotation" if own > flagged else "--new-pod-scale-up-delay"
+    return f"{setting} is {duration(seconds)}, which ends at {clock(created + seconds)}"
 
 
 def _by_groups(pod: Pod, scene: Scene) -> Verdict:
@@ -238,7 +255,11 @@ def _obstacle(
         return replace(verdict, cause="group-ignored", confidence="likely", notes=tuple(ignored))
     if not unfit or any(each.fit.takes for each in groups):
         return verdict
-    all_known = scene.decision.whole or scene.statuses or pod.refusal
+    all_named = scene.decision.whole or scene.statuses
+    accounted = {"no-fit", *(each.skipped.obstacle for each in groups if each.skipped)}
+    if pod.refusal and not all_named and not accounted.issuperset(pod.refusal.obstacles):
+        return verdict  # the Event counts a group that no signal names, and that may take the pod
+    all_known = all_named or pod.refusal
     sure = all_known and len(unfit) == len(groups) and all(each.fit.sure for each in unfit)
     telling = {each.fit.said: each.fit.fact for each in reversed(unfit)}
     return replace(

@@ -17,6 +17,7 @@ from profiler.model.placement import (
     Taint,
     Toleration,
 )
+from profiler.parsing import go
 from profiler.parsing.objects import shapes
 from profiler.parsing.patterns import regex
 
@@ -28,6 +29,7 @@ REQUEST_ANNOTATIONS = (
     "autoscaling.x-k8s.io/consume-provisioning-request",
     "cluster-autoscaler.kubernetes.io/consume-provisioning-request",
 )
+_SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 _QUANTITY = regex(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE]([-+]?\d\d?)|([a-zA-Z]{0,2}))")
 _SUFFIXES = {
     **{letter: Decimal(1000) ** power for power, letter in enumerate("num.kMGTPE", -3)},
@@ -96,6 +98,7 @@ def demand_of(pod: shapes.Pod) -> Demand | None:
         spec.priority,
         "" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
         next(filter(None, map(annotations.get, REQUEST_ANNOTATIONS)), ""),
+        go.duration_or(0.0, annotations.get(_SCALE_UP_DELAY, "")),
     )
     return shared(demand)
 

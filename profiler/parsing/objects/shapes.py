@@ -118,8 +118,12 @@ class NodeAffinity(_Shape):
     required: NodeSelector | None = field(name=_REQUIRED, default=None)
 
 
+class PodAffinityTerm(_Shape):
+    topology_key: str = ""
+
+
 class PodAffinity(_Shape):
-    required: list[Present] = field(name=_REQUIRED, default_factory=list)
+    required: list[PodAffinityTerm] = field(name=_REQUIRED, default_factory=list)
 
 
 class Affinity(_Shape):

@@ -5,7 +5,7 @@ from profiler.model.facts.scaling import Need
 from profiler.model.figures import Evidence
 from profiler.model.observations import ObjectEvent
 from profiler.parsing.objects.eviction import SCALE_DOWN_DISABLED, evictability_of, unneeded_since
-from profiler.parsing.objects.placement import demand_of, offer_of, owner_of, shared
+from profiler.parsing.objects.placement import NODE_NAME, demand_of, offer_of, owner_of, shared
 from profiler.parsing.objects.shapes import Condition, Node, Pod, StateDetail, epoch
 from profiler.parsing.patterns import regex
 
@@ -24,7 +24,7 @@ POOL_LABELS = (
 )
 _UNSUITED = regex(r"didn't match|untolerated taint|affinity conflict")
 _FULL = regex(
-    r"Insufficient|Too many pods|anti-affinity|free ports|spread"
+    r"Insufficient|Too many pods|existing pods anti-affinity|free ports|spread"
     r"|max volume count|unschedulable|not-ready"
 )
 MACHINE_ANNOTATIONS = ("cluster.x-k8s.io/machine", "cluster.x-k8s.io/owner-name")
@@ -83,7 +83,7 @@ def read_pod(event: ObjectEvent, pod: Pod) -> PodSeen:
         started=_started(event, pod),
         waiting=waiting.reason or None,
         message=waiting.message if node else shared(placing.message),
-        suits_no_node=bool(_UNSUITED.search(placing.message)) and not _FULL.search(placing.message),
+        suits_no_node=_suits_no_node(pod, placing.message),
         needs=tuple(needs),
         per_node=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
         gone=event.type == "DELETED" or bool(meta.deletion_timestamp) or status.phase == "Failed",
@@ -94,6 +94,15 @@ def read_pod(event: ObjectEvent, pod: Pod) -> PodSeen:
         gated=placing.reason == "SchedulingGated",
         nominated=bool(status.nominated_node_name),
     )
+
+
+def _suits_no_node(pod: Pod, message: str) -> bool:
+    """Anti-affinity to a host leaves room on a new node. To a zone, it holds for that too."""
+    rule = pod.spec.affinity and pod.spec.affinity.pod_anti_affinity
+    keys = [term.topology_key for term in rule.required] if rule else []
+    wider = bool(keys) and all(key not in ("", NODE_NAME) for key in keys)
+    full = _FULL.search(message) or ("anti-affinity" in message and not wider)
+    return bool(_UNSUITED.search(message)) and not full
 
 
 def _started(event: ObjectEvent, pod: Pod) -> float | None:
