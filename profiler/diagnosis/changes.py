@@ -101,7 +101,7 @@ def with_change_noted(state: FindingState, moments: Sequence[Sequence[Change]]) 
         about_it = state.cause.tier is Tier.NOT_RUNNING and not settings_among(changes)
         if state.start - time > soon or about_it:
             break
-        note = f" It began at a change: at {clock(time)}, {in_short(changes)}."
+        note = f" The problem began at a change: at {clock(time)}, {in_short(changes)}."
         return replace(state, problem=replace(state.problem, summary=state.problem.summary + note))
     return state
 

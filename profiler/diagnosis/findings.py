@@ -11,6 +11,7 @@ from profiler.diagnosis.finding_state import FindingState
 from profiler.diagnosis.memory import Memory
 from profiler.diagnosis.words import in_tense
 from profiler.model.figures import Evidence
+from profiler.model.placement import deployment_of
 from profiler.model.report import Finding
 from profiler.timeline.process import ProcessView
 
@@ -51,6 +52,7 @@ def advice_of(match: Match, process: ProcessView, memory: Memory | None = None) 
         advice = cause.advise(advice, process, memory)
     target = process.target
     values = {"namespace": target.namespace or "kube-system", "autoscaler-pod": target.pod}
+    values["deployment"] = deployment_of(target.pod)
     for subject in reversed(problem.subjects):
         values["group" if subject.kind == "node-group" else subject.kind] = subject.name
     if pool := _AKS_POOL.match(values.get("group", "")):

@@ -41,6 +41,18 @@ def test_a_starved_autoscaler_is_given_more_cpu_than_it_has():
     assert float(re.search(r"limits=cpu=([\d.]+)", advice_of(ca))[1]) > 2
 
 
+@pytest.mark.parametrize(
+    ("pod", "deployment"),
+    [("ca-aws-7d9f8b6c54-x2k4p", "ca-aws"), ("cluster-autoscaler-0", "DEPLOYMENT")],
+)
+def test_the_deployment_to_edit_is_named_where_its_pod_tells(pod, deployment):
+    ca = Autoscaler(booted=False)
+    ca.target("ops", pod, "cluster-autoscaler")
+    ca.campaign()
+    ca.say("F", 'Failed to parse flags: invalid argument "soon" for "--scan-interval" flag')
+    assert f"kubectl -n ops edit deployment {deployment}`" in advice_of(ca)
+
+
 def test_an_empty_cluster_is_told_to_scale_from_zero():
     ca = Autoscaler()
     for _ in ca.loops(3):

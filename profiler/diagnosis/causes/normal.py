@@ -26,7 +26,9 @@ from profiler.model.figures import Evidence
 from profiler.model.report import AUTOSCALER, Subject
 from profiler.timeline.period import Period
 
-_ASK_ABOUT_A_POD = "To follow one: `ca-profiler explain PATH --workload NS/NAME`."
+_ASK_ABOUT_A_POD = (
+    "To follow one: `ca-profiler why KIND/NAME -n NS`, or on a file, `explain --workload NS/NAME`."
+)
 _SEE_THE_EVENTS = (
     "The pod's NotTriggerScaleUp Event has the reason, and needs no restart: `kubectl -n "
     "<pod-namespace> describe pod <pod> | ca-profiler explain -`. At `--v=4` the log has it too."

@@ -47,7 +47,8 @@ def scale_down_failed(period: Period, memory: Memory) -> Iterator[Problem]:
         "has kept the node for over three times its unneeded time."
     ),
     advice=(
-        "Each node has its own reason and its own fix: `ca-profiler explain PATH --node <node>`."
+        "Each node has its own reason and its own fix: `ca-profiler why node/<node>`, or on a "
+        "file, `explain --node <node>`."
     ),
 )
 def scale_down_blocked(period: Period, memory: Memory) -> Iterator[Problem]:

@@ -103,7 +103,7 @@ WORDS: dict[Why, Words] = {
     ),
     "no-room": Words(
         "{pod} [[fits|fitted]] on no other node",
-        "want of another node for {workload}",
+        "no other node for {workload}",
         "The node is needed, unless that pod's selector, affinity or requests are stricter than "
         f"they need be: {_DESCRIBE}.",
     ),
@@ -135,13 +135,13 @@ WORDS: dict[Why, Words] = {
     ),
     "system": Words(
         "{pod} [[is|was]] a kube-system pod with no PodDisruptionBudget{system_timeout}",
-        "{workload}'s want of a budget",
+        "{workload}, which has no budget",
         _SYSTEM + "`--skip-nodes-with-system-pods=false`.",
         _SYSTEM + f"`{AKS_PROFILE} skip-nodes-with-system-pods=false`.",
     ),
     "no-controller": Words(
         "{pod} [[has|had]] no controller that the autoscaler trusts to recreate it",
-        "{workload}'s want of a controller",
+        "{workload}, which has no controller",
         f"Give the pod a Deployment, StatefulSet or Job. If it may simply be evicted: {_ALLOW}.",
     ),
     "controller-gone": Words(

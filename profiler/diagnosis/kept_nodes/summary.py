@@ -21,7 +21,9 @@ class Hold(NamedTuple):
         names = [each.node for each in self.nodes]
         parts = [f"{count(len(names), 'node')} ({listed(names, 2)})"]
         if cores := round(sum(each.idle_cores or 0.0 for each in self.nodes)):
-            parts.append(f"about {count(cores, 'idle core')}")
+            # The log gives the utilization of only some nodes in each iteration.
+            partial = any(each.idle_cores is None for each in self.nodes)
+            parts.append(f"{'at least' if partial else 'about'} {count(cores, 'idle core')}")
         if (seconds := round(now - self.nodes[0].since)) > 0:
             parts.append(f"for at least {duration(seconds)}")
         return f"{self.kept_by}: {', '.join(parts)}"

@@ -109,7 +109,7 @@ def _of_row(row: Row, scene: Scene) -> Verdict | None:
         case told.Ungrouped():
             return replace(verdict, why="ungrouped")
         case told.Unneeded() if unneeded_since(row) is None and not scene.state.cooldown_checked:
-            # Below --v=4, only the want of the line that times it shows a cooldown.
+            # Below --v=4, only the absence of the line that times it shows a cooldown.
             return replace(verdict, why="cooldown", confidence="likely")
         case told.Unneeded():
             return waiting(verdict, scene)

@@ -51,7 +51,7 @@ def removal_failed(at: Evidence, node: str | None, error: str, stage: None = Non
     """The cloud's refusal is the provider's error too, unless it only holds to its minimum."""
     refused = _CLOUD_REFUSED.match(error)
     if refused and not AT_MINIMUM.search(error):
-        return replace(failure("delete", ends=True)(at, refused[1]), node=node)
+        return replace(failure("delete", ends=True)(at, refused[1]), node=node, error=error)
     return RemovalFailed(at, node, error)
 
 

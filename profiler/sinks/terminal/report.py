@@ -1,5 +1,6 @@
 """One screen, in the order of an operator's questions: what now, what do I do, and what before."""
 
+import re
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -20,6 +21,8 @@ from profiler.sinks.terminal.strip import print_strip
 from profiler.sinks.terminal.workloads import print_workload, print_workloads
 
 _LONGEST_QUOTE = 320  # characters; the line number leads to the rest
+# The object's reference alone would fill the lines that there is room for.
+_LOGGED_EVENT = re.compile(r"""^Event\(v1[^}]*? Name:"([^"]*)"[^}]*\}\):[^:]*:[^:]*: '(\w+)'""")
 # Without --verbose, so that the report fits a small screen.
 _FEW_FINDINGS, _FEW_LINES, _SCREEN_LINES = 3, 2, 30
 
@@ -279,4 +282,5 @@ def _node_add(page: Page, add: NodeAdd, among: Sequence[NodeAdd]) -> None:
 
 
 def _excerpt(text: str) -> str:
+    text = _LOGGED_EVENT.sub(r"Event \2 on \1:", text, count=1)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]} ..."
