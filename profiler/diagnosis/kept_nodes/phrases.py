@@ -126,7 +126,8 @@ WORDS: dict[Why, Words] = {
     "annotation": Words(
         "{pod} [[is|was]] annotated as not safe to evict",
         "{workload}'s safe-to-evict=false",
-        f"If it may be evicted, remove that from its template, and from the pod: {_ALLOW}.",
+        "If it may be evicted, remove safe-to-evict=false from its template, and from the pod: "
+        f"{_ALLOW}.",
     ),
     "on-completion": Words(
         "{pod} [[is|was]] annotated safe-to-evict=on-completion, and [[has|had]] not finished",
