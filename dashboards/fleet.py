@@ -91,10 +91,13 @@ def _rank() -> str:
     newer = f"{_WORST_FIRST.index(Tier.UNKNOWN) + 1} * ({_causes()})"
     worst = f"bottomk by ({_ROW}) (1, min by ({_ROW}, cause) ({ranked} or {newer}))"
     about = f"topk by ({_ROW}, cause) (1, group by ({_ROW}, cause, subject) ({series.NOW.name}))"
-    return (
+    by_tier = (
         f"{worst} * on ({_ROW}, cause) group_left (subject) {about} or on ({_ROW}) {worst}"
         f" or on ({_ROW}) {labelled(f'0 * {_KNOWN}', 'cause', _NOT_SCRAPED)}"
     )
+    # Under 1, so it orders only within a tier. Grafana cannot sort by a column that has gaps.
+    pending = f"1 - 1 / (1 + {_highest(series.PENDING_PODS)}) or 0 * {_KNOWN}"
+    return f"({by_tier}) - on ({_ROW}) group_left () ({pending})"
 
 
 def _clusters() -> table.Panel:
@@ -132,7 +135,7 @@ def _clusters() -> table.Panel:
             rows(_counted("count", series.WORKLOAD_PENDING_PODS, "workload_namespace, workload")),
             rows(_highest(series.PENDING_PODS)),
             rows(f"time() - {_highest(series.LAST_COMPLETE)}"),
-            order=("Value #A", "-Value #D", "cluster"),
+            order=("Value #A", "cluster"),
         )
         .no_value("No profiler was scraped in this time range.")
         .span(24)

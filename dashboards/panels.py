@@ -118,6 +118,7 @@ def listing(
     """A table of these fields. Several queries join on their labels.
 
     The rows are sorted by the fields in `order`, which need not be shown. A `-` reverses one.
+    Grafana puts an empty text last, and a missing number anywhere.
     """
     panel = _with_queries(plain_table(), title, description, queries)
     panel.no_value("None reported").span(12).height(7)

@@ -2,25 +2,25 @@
 
 from dashboards import panels
 from dashboards.panels import Column, now, over_time, rows
-from dashboards.promql import leading, or_zero, total
+from dashboards.promql import labelled, leading, or_zero, total
 from profiler.sinks import series
 
 
 def row() -> list[panels.Panel]:
-    kept = leading(series.KEPT_NODES, by="reason, node_group")
+    kept = labelled(leading(series.KEPT_NODES, by="reason, node_group"), "in_use", "no")
     failed = total(series.NODE_REMOVALS, 'outcome="failed"')
     return [
         panels.listing(
             "Kept nodes",
-            "Why each node stays now. `ca-profiler why node/NAME` names the pod that holds one, "
-            "and the change that would free it.",
+            "Why each node stays now, those in use last. `ca-profiler why node/NAME` names the pod "
+            "that holds one, and the change that would free it.",
             {
                 "reason": Column("Reason", 180),
                 "node_group": Column("Node group", settings=panels.long_names()),
                 "Value": Column("Nodes", 80),
             },
-            rows(kept),
-            order=("-Value", "reason"),
+            rows(f'label_replace({kept}, "in_use", "yes", "reason", "in-use")'),
+            order=("in_use", "-Value", "reason"),
         )
         .span(10)
         .height(10),

@@ -38,19 +38,29 @@ def problems() -> table.Panel:
         "cause": Column("Cause", 190, cause_cell()),
         "subject_kind": Column("Kind", 100),
         "subject": Column("Subject", 210, panels.long_names()),
+        "affected": Column("Workload", 160, panels.long_names()),  # shown only if a row has one
         "confidence": Column("Confidence", 105),
         "next_step": Column("Next step", settings=panels.wrapped()),
     }
-    labels = ", ".join(("tier", "symptom_of", *columns))
-    each = f"group by ({labels}) ({without_standbys(select(series.PROBLEM, _NOT_STANDBY))})"
-    now_first = f"0 * {each} and on (cause, subject) {select(series.NOW)} or {each}"
+    labels = ", ".join(("tier", *columns))
+    affecting = select(series.PROBLEM, 'subject_kind!="workload"', 'workload!=""')
+    found = (
+        f"({_with_workload(affecting, 'affected')}"
+        f" or ignoring (affected) {select(series.PROBLEM, _NOT_STANDBY)})"
+    )
+    each = f"group by ({labels}) ({without_standbys(found)})"
+    symptoms = select(series.PROBLEM, 'symptom_of!=""')
+    place = (
+        f"0 * {each} and on (cause, subject) {select(series.NOW)}"
+        f" or 2 * {each} and on (cause, subject) {symptoms} or {each}"
+    )
     return (
         panels.listing(
             "Open problems",
             f"Each with the thing to fix, the gravest first and mere symptoms last. {_EVIDENCE}",
             columns,
-            rows(now_first),
-            order=("Value", "symptom_of", "tier", "cause", "subject"),
+            rows(place),
+            order=("Value", "tier", "cause", "subject"),
         )
         .span(24)
         .height(10)
@@ -75,12 +85,16 @@ def workloads() -> table.Panel:
             "Each workload with pending pods, and its own reason, the gravest first. "
             "`ca-profiler why` gives its obstacle in each node group.",
             columns,
-            rows(f'label_join({pending}, "name", "/", "workload_namespace", "workload")'),
+            rows(_with_workload(pending, "name")),
             order=("tier", "-Value", "name"),
         )
         .span(24)
         .height(10)
     )
+
+
+def _with_workload(expression: str, label: str) -> str:
+    return f'label_join({expression}, "{label}", "/", "workload_namespace", "workload")'
 
 
 def _title() -> stat.Panel:

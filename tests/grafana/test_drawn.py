@@ -86,6 +86,7 @@ def test_a_crowded_cluster_names_each_problem_and_each_workload(show):
     assert "maximum of gpu" in steps["ml/train"]
     assert dict(workloads.columns("Workload", "Node group"))["shop/search"] == "\N{EN DASH}"
     assert drawn["Pending pods"].text == "7"
+    assert drawn["Kept nodes"].columns("Reason")[-2:] == [("in-use",)] * 2
 
 
 def test_a_failing_drain_names_its_node_and_shows_under_scale_down(show):
@@ -93,9 +94,11 @@ def test_a_failing_drain_names_its_node_and_shows_under_scale_down(show):
 
     assert drawn["Current cause"].text == CAUSES["scale-down-failed"].title
     assert "validatingadmissionpolicy keep-mailer" in drawn["Next step"].text
-    assert drawn["Open problems"].columns("Kind", "Subject") == [("node", "general-002")]
+    assert drawn["Open problems"].columns("Kind", "Subject", "Workload") == [
+        ("node", "general-002", "shop/mailer")
+    ]
     assert drawn["Waiting workloads"].text == "None reported"
-    assert ("removal-failed", "1") in drawn["Kept nodes"].columns("Reason", "Nodes")
+    assert drawn["Kept nodes"].columns("Reason", "Nodes")[0] == ("removal-failed", "1")
     assert int(drawn["Failed removals"].text) in (1, 2)  # one every 35 s
 
 
