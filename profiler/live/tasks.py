@@ -1,8 +1,10 @@
 """Keeps the sources running, whatever they raise, and long work out of their way."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -15,13 +17,32 @@ _ASIDE = ThreadPoolExecutor(1)  # one report at a time, since each takes megabyt
 
 
 async def aside(work: Callable[[], T]) -> T:
-    """Runs it in a thread, so that /healthz answers meanwhile. It may read only what is frozen."""
+    """Runs it in a thread, so that the sources go on meanwhile. It may read only what is frozen."""
     return await asyncio.get_running_loop().run_in_executor(_ASIDE, work)
 
 
 def in_turn(work: Callable[[], T]) -> T:
     """As `aside`, for another thread to wait on."""
     return _ASIDE.submit(work).result()
+
+
+async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[None, None, T]) -> T:
+    """Runs it on another thread's event loop."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+@asynccontextmanager
+async def second_loop() -> AsyncIterator[asyncio.AbstractEventLoop]:
+    """An event loop in a thread of its own, which long work on the first does not hold up."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
 
 
 class Tasks:

@@ -1,7 +1,9 @@
 """The pages that `run` serves."""
 
+import asyncio
 import ipaddress
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -11,13 +13,15 @@ from yarl import URL
 
 from profiler.live.options import Where
 from profiler.live.pipeline import Pipeline
-from profiler.live.tasks import aside
+from profiler.live.tasks import aside, on_loop, second_loop
 from profiler.live.view import View
 from profiler.model.errors import BadInput, Failure, OutsideFailure
 from profiler.sinks.json import in_parts
 
 Body = bytes | AsyncIterator[bytes]
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Handler = Callable[[web.Request], Coroutine[None, None, web.StreamResponse]]
+
+STUCK_SECONDS = 30  # far more than the largest iteration takes, even on a fifth of a core
 
 # Not all of 127.0.0.0/8: Istio's sidecar passes on other pods' requests from 127.0.0.6.
 _LOOPBACK = ("127.0.0.1", "::1", "::ffff:127.0.0.1")
@@ -32,29 +36,61 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 async def serving(
     pipeline: Pipeline, address: tuple[str, int], public_report: bool, view: View | None = None
 ) -> AsyncIterator[str]:
-    """Gives the URL at which it listens."""
+    """Gives the URL at which it listens.
+
+    It listens in a thread of its own, so that /healthz answers while an iteration is judged.
+    """
     app = _app(pipeline, view or View(pipeline, Where(), None), public_report)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
+    async with second_loop() as listener:
+        try:
+            yield await on_loop(listener, _listen(runner, address))
+        finally:
+            await on_loop(listener, runner.cleanup())
+
+
+async def _listen(runner: web.AppRunner, address: tuple[str, int]) -> str:
     await runner.setup()
     try:
-        site = web.TCPSite(runner, *address)
-        try:
-            await site.start()
-        except OSError as error:
-            raise OutsideFailure(
-                f"cannot listen on {address[0]}:{address[1]} ({error.strerror}); change --listen"
-            ) from None
-        host, port, *_ = min(runner.addresses, key=len)  # IPv4's, if it listens on both
-        yield str(URL.build(scheme="http", host=address[0] or host, port=port))
-    finally:
-        await runner.cleanup()
+        await web.TCPSite(runner, *address).start()
+    except OSError as error:
+        raise OutsideFailure(
+            f"cannot listen on {address[0]}:{address[1]} ({error.strerror}); change --listen"
+        ) from None
+    host, port, *_ = min(runner.addresses, key=len)  # IPv4's, if it listens on both
+    return str(URL.build(scheme="http", host=address[0] or host, port=port))
+
+
+class _Liveness:
+    """Says only whether the pipeline's loop turns. A restart would mend no blind spot."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._asked: float | None = None  # when, if the loop has not turned since
+
+    async def answer(self, _: web.Request) -> web.Response:
+        asked = self._asked
+        if asked is None:
+            self._asked = time.monotonic()
+            self._loop.call_soon_threadsafe(self._turned)
+        elif time.monotonic() - asked > STUCK_SECONDS:
+            return web.Response(status=503, text="stuck\n")
+        return web.Response(text="ok\n")
+
+    def _turned(self) -> None:
+        self._asked = None
 
 
 def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application:
-    async def health(_: web.Request) -> web.Response:
-        """Says only that we answer. A restart would mend no blind spot, and unready the pod."""
-        return web.Response(text="ok\n")
+    loop = asyncio.get_running_loop()  # the pipeline's, and the only one that may touch it
 
+    def in_pipeline(handle: Handler) -> Handler:
+        async def handed_over(request: web.Request) -> web.StreamResponse:
+            return await on_loop(loop, handle(request))
+
+        return handed_over
+
+    @in_pipeline
     async def metrics(request: web.Request) -> web.Response:
         await pipeline.keep_gauges_fresh()
         body, kind = pipeline.metrics.render(request.headers.get("Accept", ""))
@@ -73,7 +109,7 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
                     return web.Response(status=status, text=f"{failure}\n", headers=_HEADERS)
             raise web.HTTPInternalServerError(text="The report failed; the log says why.\n")
 
-        return handle
+        return in_pipeline(handle)
 
     async def report(_: web.Request) -> Body:
         return _made_aside(in_parts(await aside(pipeline.reporter())))
@@ -88,7 +124,7 @@ def _app(pipeline: Pipeline, view: View, public_report: bool) -> web.Application
         return msgspec.json.encode(await view.traces(request.match_info["digits"]))
 
     app = web.Application()
-    app.router.add_get("/healthz", health)
+    app.router.add_get("/healthz", _Liveness(loop).answer)
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/report.json", private("application/json", report))
     app.router.add_get("/", private("text/html; charset=utf-8", page))

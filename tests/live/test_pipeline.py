@@ -1,11 +1,14 @@
 """What the pipeline says, and that an error in the core, a sink or a source ends nothing."""
 
+import asyncio
 import logging
 import time
 from itertools import pairwise
 
 import pytest
+import requests
 
+from profiler.live import web
 from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
 from profiler.live.tasks import Tasks
@@ -104,3 +107,18 @@ async def test_a_source_that_raises_is_started_again(pipeline):
 
     await until(lambda: len(attempts) == 2)
     assert 'dropped_total{what="faults"} 1.0' in metrics_of(pipeline)
+
+
+async def test_healthz_answers_while_the_loop_is_busy_and_fails_once_it_is_stuck(
+    pipeline, monkeypatch
+):
+    async with web.serving(pipeline, ("127.0.0.1", 0), public_report=False) as url:
+
+        def probe():  # It blocks this loop, as judging an iteration does.
+            return requests.get(f"{url}/healthz", timeout=30).status_code
+
+        assert [probe(), probe()] == [200, 200]
+        monkeypatch.setattr(web, "STUCK_SECONDS", 0)
+        assert probe() == 503
+        await asyncio.sleep(0.01)
+        assert probe() == 200
