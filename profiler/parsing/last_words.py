@@ -44,13 +44,17 @@ def last_words(at: Evidence) -> Failed:
     words = _STACK.split(at.text, maxsplit=1)[0]
     if words.startswith(("panic: ", "fatal error: ")):
         return Failed(at, "panic", words, read_panic(at.text))
-    if _USAGE_ERROR.match(words):
+    if is_usage_error(words):
         words = words.partition("\n")[0]
         return Failed(at, "fatal", words, Fault("usage", name=_flag_in(words)))
     for pattern, flag in _SETTINGS:
         if pattern.search(words):
             return Failed(at, "fatal", words, Fault("setting", name=flag or _flag_in(words)))
     return Failed(at, "fatal", words, read_fatal(words))
+
+
+def is_usage_error(message: str) -> bool:
+    return _USAGE_ERROR.match(message) is not None
 
 
 def is_bad_setting(message: str) -> bool:

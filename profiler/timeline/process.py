@@ -109,6 +109,9 @@ def is_succeeded(process: ProcessView, fact: Fact) -> bool:
     if isinstance(fact, told.Campaigning):
         won = process.won is not None and process.won.source == "log"
         return bool(ending or won or process.looped)
+    refused = isinstance(fact, Failed) and fact.fault.kind == "usage"
+    if refused and (process.looped or isinstance(ending, told.Stopping)):
+        return True  # flags are read first of all, and the error has no time of its own
     if ending is None:
         return False
     alive = fact.stage is not None or isinstance(fact, told.LeaseWon | told.LeaseHeld | Failed)

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from profiler.model.observations import LogRecord
+from profiler.parsing.last_words import is_usage_error
 from profiler.parsing.logs import klog, prefixes
 from profiler.parsing.logs.clock import Clock
 from profiler.parsing.logs.dating import STEP
 from profiler.parsing.logs.entry import Entry
 from profiler.parsing.logs.loose import Loose, kind_of
+from profiler.parsing.logs.stamps import readings
 from profiler.parsing.patterns import regex
 
 _MOST_CONTINUATION = 64 * 1024  # characters; a fatal line can be followed by every goroutine
@@ -33,7 +35,7 @@ class Assembler:
         self._more: list[str] = []
         self._room = 0
         self._closed = False
-        self._prefix = ""
+        self._prefix = self._stamp = ""
         self._cut = False
         self._number: int | None = None
 
@@ -52,7 +54,7 @@ class Assembler:
             if self._held:
                 yield self._joined(self._held) if self._more else self._held
             cut = self._follows_cut(entry) if entry.prefix or self._closed else False
-            self._prefix = entry.prefix
+            self._prefix, self._stamp = entry.prefix, entry.stamp
             self._held = self._latest = LogRecord(
                 time,
                 entry.level,
@@ -83,6 +85,8 @@ class Assembler:
             return epoch + entry.fraction
         # Among klog's own times an outer one is out of place: it may be local, or coarse.
         if self._latest and self._second and (entry.prefix or klog.PANIC.match(entry.text)):
+            if is_usage_error(entry.text):  # a later process printed it, perhaps minutes later
+                return self._latest.time + _seconds_between(self._stamp, entry.stamp)
             return self._latest.time
         if time := self._clock.of_stamp(entry.stamp):
             return time
@@ -143,3 +147,10 @@ class Assembler:
         # With no header to say that a line was fatal, the stack that klog put after it does.
         fatal = not self._second and klog.STACK.search(message)
         return replace(record, message=message, level="F" if fatal else record.level)
+
+
+def _seconds_between(earlier: str, later: str) -> float:
+    """By two outer stamps, which need not be in klog's zone. 0 unless both can be read."""
+    pairs = zip(readings(earlier), readings(later), strict=False)
+    gaps = ((b.replace(tzinfo=None) - a.replace(tzinfo=None)).total_seconds() for a, b in pairs)
+    return min((gap for gap in gaps if gap >= 0), default=0.0)
