@@ -1,9 +1,12 @@
 """Which pods wait in a period, and whether the iteration left them without nodes."""
 
+from collections.abc import Sequence
+
 from profiler.diagnosis.progress import gauges
 from profiler.diagnosis.words import count, listed
 from profiler.model.facts import scaling
 from profiler.model.facts.loop import Fact, PhaseBegan, Stage
+from profiler.model.facts.scale_down import PodUnplaced
 from profiler.model.placement import inferred_owner
 from profiler.model.report import Subject
 from profiler.timeline.period import Period
@@ -14,10 +17,18 @@ def workload_of(pod: str) -> Subject:
     return Subject("workload", inferred_owner(pod).name)
 
 
+def needing_nodes(period: Period) -> Sequence[scaling.Pending | PodUnplaced]:
+    """At the node limit no scale-up is tried, so only the search for room names them."""
+    facts = period.facts
+    if full := facts.first(scaling.ClusterFull):
+        return [each for each in facts.of(PodUnplaced) if each.at.time <= full.at.time]
+    return facts.of(scaling.Pending)
+
+
 def pending_pods(period: Period) -> list[str]:
     """Those that can be named."""
     facts = period.facts
-    named = [fact.pod for fact in facts.of(scaling.Pending)]
+    named = [fact.pod for fact in needing_nodes(period)]
     named += [fact.pod for fact in facts.of(scaling.TooNew) if fact.pod]
     if scaling.Pending not in facts:  # else the pods that matter are those without a place
         named += [fact.pod for fact in fits_while_filtering(period)]

@@ -5,7 +5,12 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from profiler.diagnosis.pending_pods import fits_while_filtering, left_without_nodes, some_fit
+from profiler.diagnosis.pending_pods import (
+    fits_while_filtering,
+    left_without_nodes,
+    needing_nodes,
+    some_fit,
+)
 from profiler.diagnosis.workloads.remarks import Remark, remarks_on
 from profiler.model.facts import groups, scaling
 from profiler.model.facts.api import Failed
@@ -19,7 +24,14 @@ ANY_POD = ""  # stands for the pending pods where no line names one
 _AT_THE_NODE_LIMIT = "max total nodes in cluster reached"  # as the autoscaler words it elsewhere
 _NAMING_PODS = (scaling.Pending, scaling.GroupSkipped, scaling.TooNew, scaling.PodIgnored)
 _ABOUT_PODS = frozenset(
-    {*_NAMING_PODS, scaling.PodFits, scaling.Resized, scaling.NoOptions, Failed}
+    {
+        *_NAMING_PODS,
+        scaling.PodFits,
+        scaling.Resized,
+        scaling.NoOptions,
+        scaling.ClusterFull,
+        Failed,
+    }
 )
 
 
@@ -44,6 +56,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     samples: Mapping[str, str] = {}  # by template, the pod that was checked for its replicas
 
     skipped: Mapping[str, scaling.GroupSkipped] = {}  # groups that were not checked for fit
+    node_limit: scaling.GroupSkipped | None = None  # no group was, since the cluster is full
     options: Mapping[str, Fact] = {}  # groups that would take some pod
     resized: Mapping[str, scaling.Resized] = {}
     failure: Failed | None = None  # of the scale-up
@@ -72,12 +85,15 @@ def decision_of(period: Period) -> Decision:
         said_so=scaling.NoOptions in facts,
         whole=period.has_all_its_lines,
     )
+    if full := facts.first(scaling.ClusterFull):
+        limit = scaling.GroupSkipped(full.at, "", "limit", _AT_THE_NODE_LIMIT)
+        idle = replace(idle, gave_up=True, said_so=True, whole=False, node_limit=limit)
     return idle if _ABOUT_PODS.isdisjoint(facts.kinds) else _with_pods(idle, period)
 
 
 def _with_pods(idle: Decision, period: Period) -> Decision:
     facts, full = period.facts, _full_names(period)
-    pending: dict[str, Fact] = {full(each.pod): each for each in facts.of(scaling.Pending)}
+    pending: dict[str, Fact] = {full(each.pod): each for each in needing_nodes(period)}
     skipped: dict[str, scaling.GroupSkipped] = {}
     misfits: dict[str, dict[str, scaling.GroupSkipped]] = {}
     full_cluster = facts.first(groups.NoNodeAllowed)

@@ -26,9 +26,11 @@ def groups_for(pod: Pod, scene: Scene) -> tuple[GroupVerdict, ...]:
     decision = scene.decision
     checked = [*pod.misfits, *decision.resized, *decision.options]
     triggered = pod.trigger.groups if pod.trigger and not decision.whole else ()
+    named, limit = [*decision.skipped, *checked, *scene.statuses], decision.node_limit
+    earlier = pod.waiting.checks if limit else ()
     found = []
-    for group in dict.fromkeys([*decision.skipped, *checked, *scene.statuses, *triggered]):
-        skipped = decision.skipped.get(group)
+    for group in dict.fromkeys([*named, *triggered, *earlier]):
+        skipped = replace(limit, group=group) if limit else decision.skipped.get(group)
         if not (skipped or group in checked or (decision.whole and pod.needs_node)):
             skipped = _published_obstacle(group, pod, scene)
         found.append(GroupVerdict(group, skipped, _fit(group, pod, scene), _is_empty(group, scene)))

@@ -170,7 +170,12 @@ SCALE_DOWN = [
         stage=Stage.UNNEEDED,
     ),
     # The search for pending pods that fit a node logs this too.
-    *rows(facts.PodUnplaced, "failed to find place for %s: ", stage=Stage.ANY),
+    *rows(
+        facts.PodUnplaced,
+        "failed to find place for %s based on similar pods",
+        "failed to find place for %s: ",
+        stage=Stage.ANY,
+    ),
     *rows(
         _still_kept,
         "Scale-down calculation: ignoring %d nodes unremovable in the last %s",
