@@ -3,6 +3,7 @@
 import pytest
 
 from tests.causes.autoscaler import GROUP, Autoscaler
+from tests.causes.objects import node
 from tests.support.script import go_time
 
 NODE = "n-1"
@@ -136,6 +137,15 @@ def test_an_unneeded_node_in_cooldown_says_so():
 def test_a_hold_on_a_whole_group_is_told(line, word):
     report = kept(line)
     assert word in words_of(*report.kept_nodes, *report.kept_counts, *report.findings)
+
+
+def test_a_control_plane_node_is_in_no_group_though_no_status_lists_the_groups():
+    ca = Autoscaler(36, v=1)
+    ca.see(node(NODE, ca.now - 900, taints=["node-role.kubernetes.io/control-plane"]), "ADDED")
+    ca.idle()
+
+    [control_plane] = ca.explain().kept_nodes
+    assert (control_plane.reason, control_plane.confidence) == ("not-autoscaled", "likely")
 
 
 def test_scale_down_that_is_turned_off_is_told():

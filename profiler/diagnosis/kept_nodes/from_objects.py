@@ -19,6 +19,7 @@ from profiler.timeline.node_removals import TO_BE_DELETED
 
 _RECREATING = {"Deployment", "Rollout", "ReplicaSet", "ReplicationController", "Job", "StatefulSet"}
 _CLOSED = (TO_BE_DELETED, "node.kubernetes.io/unschedulable")
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _NOTHING = Counter[str]()
 _SYSTEM_PODS_TIME_OUT = (1, 33)
 _THRESHOLD_ITSELF_IS_UNDER = (1, 32)
@@ -65,6 +66,8 @@ class _Checks:
         written = self._scene.cluster.status.written if self._scene.cluster.status else 0.0
         if status is None and self._all_groups_are_matched and (node.created or 0.0) <= written:
             return self._because(verdict, "ungrouped", "is in no group that the status lists")
+        if status is None and not node.taints.isdisjoint(_CONTROL_PLANE):
+            return self._because(verdict, "ungrouped", "has the control plane's taint")
         if status and status.min_size is not None and (status.target or 0) <= status.min_size:
             said = f"is in {status.name}, whose target and minimum are {status.min_size}"
             return self._because(replace(verdict, detail=str(status.min_size)), "min-size", said)
