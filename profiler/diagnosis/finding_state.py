@@ -85,7 +85,7 @@ def with_period(
     for match in matches:
         key = key_of(match)
         known = seen.get(key) or recent.pop(key, None)
-        if known and _has_lapsed(known, (match.problem.span or (period.start,))[0]):
+        if known and _has_lapsed(known, _span(match, period)[0]):
             past, known = (*past, replace(known, is_open=False)), None
         seen[key] = _extended(known, match, period, memory)
     for key, state in list(recent.items()):
@@ -93,6 +93,8 @@ def with_period(
             past = (*past, replace(recent.pop(key), is_open=False))
         elif state.is_open and _has_recovered(state, period):
             recent[key] = replace(state, is_open=False)
+            if _is_superseded(state, matches):
+                del recent[key]
     recent |= seen
     for key in [key for key, state in recent.items() if _is_disproved(state, period)]:
         del recent[key]
@@ -115,11 +117,29 @@ def _is_disproved(state: FindingState, period: Period) -> bool:
     return state.cause.disproved_by is not None and state.cause.disproved_by(period, state.times)
 
 
+def _is_superseded(state: FindingState, matches: Sequence[Match]) -> bool:
+    """A guess that named nothing to fix has not ended if its pods now have better answers."""
+    guess = state.problem
+    if guess.subject.name or guess.confidence != "possible" or not guess.affected:
+        return False
+    named = {s for each in matches if each.cause.tier.is_problem for s in each.problem.affected}
+    return named.issuperset(guess.affected)
+
+
+def _span(match: Match, period: Period) -> tuple[float, float]:
+    cause, problem = match
+    if cause.tier is Tier.NOT_RUNNING and period.close == "exit" and not period.iteration:
+        # The period may begin with the Events of an earlier process, which ran well.
+        own = [each.time for each in problem.evidence] + [period.process.started or period.end]
+        return problem.span or (max(period.start, min(own)), period.end)
+    return problem.span or (period.start, period.end)
+
+
 def _extended(
     known: FindingState | None, match: Match, period: Period, memory: Memory
 ) -> FindingState:
     cause, problem = match
-    start, end = problem.span or (period.start, period.end)
+    start, end = _span(match, period)
     weight = end - start if cause.tier is Tier.SLOW else problem.weight
     own_trace = None if problem.secondary else period.trace_id
     state = FindingState(
