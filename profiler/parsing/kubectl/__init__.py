@@ -17,7 +17,7 @@ _JSON = regex(
     r'|"(?:noDecisionStatus|resultInfo|decideTime|autoscaledNodesCount)":)'
 )
 _YAML = regex(
-    r"(?:apiVersion|kind): \S+\n"
+    r"(?:apiVersion|kind): \S+ *(?:#.*)?\n"
     r"|(?:insertId: .*\n)?jsonPayload:\n  (?:noDecisionStatus|decision|resultInfo|status):"
 )
 _YAML_KEY = regex(r"([a-z]\w*):(?: |$)")
@@ -49,7 +49,9 @@ class _Reader:
     """Each method reads one part that begins at a line, and returns the line after it."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._lines = text, text.split("\n")
+        # A terminal pads the lines that are copied from it, which changes YAML's folded strings.
+        self._lines = [line.rstrip() for line in text.split("\n")]
+        self._text = "\n".join(self._lines)
         self._offsets = list(accumulate((len(line) + 1 for line in self._lines), initial=0))
         self._found = Printout()
 

@@ -105,7 +105,7 @@ def _demands_of(container: shapes.Container) -> shapes.Container:
 
 def _shaped(item: dict[str, Any]) -> shapes.Shape | None:
     try:
-        shape: shapes.Shape = msgspec.convert(item, _SHAPES[str(item.get("kind"))])
+        shape: shapes.Shape = msgspec.convert(item, _SHAPES[str(item.get("kind"))], strict=False)
     except (KeyError, msgspec.ValidationError):
         return None
     if isinstance(shape, shapes.Event) and shape.source.component != "cluster-autoscaler":
