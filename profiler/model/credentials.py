@@ -36,26 +36,38 @@ _VALUE = (
     r"(?(quote)(?!(?P=quote)).+?(?=(?<!\\)(?P=quote)|$)"
     r"|(?:(?![&;,][\w.-]{1,64}=|\\{1,7}+[\"'nu])[^\s\"'])+(?<![,;})\]]))"
 )
+_OPAQUE = r"(?=[\w.~+-]{0,64}\d)[\w.~+-]{20,}+=*"  # longer than a scheme's or a user's name
 _NAMED = "token pass secret signature key assertion"
 # Each row: words of which one must be there, what stays before the secret, and the secret.
 _ROWS = (
-    ("authorization", r"(?i:authorization\W{1,7}(?:bearer|basic|token) )", r"[\w.~+/:-]+=*"),
+    (
+        "authorization",
+        r"(?i:authorization\W{1,7}(?:bearer|basic|token|apikey) )",
+        r"[\w.~+/:-]+=*",
+    ),
+    ("authorization", r"\bAuthorization[\\\"']*:[\\\"' \[]{0,9}+", _OPAQUE),
     ("bearer", r"(?i:\bbearer +)", r"(?=[\w.~+/-]*[\d=]|\S{20})[\w.~+/-]{6,}=*"),
     ("@", r"://[^\s/:@\"]*+:", r"[^\s/\"]+(?=@)"),
+    ("@", r"\bhttps?://", rf"{_OPAQUE}(?=@)"),
     ("sig key credential", r"(?i:(?:[?&;]|u0026)(?:sig|key|x-\w+-credential)=)", r"[^\s&\"'\\]+"),
     (_NAMED, rf"{_NAME}(?:=|%3[Dd]| += *|{_QUOTE} *[:=] *)", _VALUE),
     (_NAMED, rf"(?<![\w-])--?[\w-]{{0,64}}?{_NAME}(?: +|{_QUOTE}, ?)(?![\\\"']*-)", _VALUE),
     (
         _NAMED,  # After a slash, it is the name of an object or an image.
-        rf"(?<![\w./-])[\w.-]{{0,64}}?(?:(?i:{_SURE_NAME}): *+|{_NAME}:(?: ++(?!{_ERROR_TEXT}))?)",
+        r"(?<![\w./-])[\w.-]{0,64}?"
+        rf"(?:(?i:{_SURE_NAME}):[ \t]*+|{_NAME}:(?: ++(?!{_ERROR_TEXT}))?)",
         _VALUE,
     ),
+    # A container's variable, as Go or JSON prints a Pod.
+    (_NAMED, rf"{_NAME},Value:", r"[^,\s]\S*?(?=,ValueFrom:|,?}|\s|$)"),
+    (_NAMED, rf"{_NAME}(?:{_QUOTE})?,? ?(?:{_QUOTE}value{_QUOTE}: ?|(?<= )Value:)", _VALUE),
+    (_NAMED, rf"<\w{{0,64}}?{_NAME}>", r"[^<]++(?=</)"),
     ("eyj", r"(?<![\w-])", r"eyJ[\w-]{8,}+\.[\w-]{4,}+(?:\.[\w-]*)?"),
     ("akia asia", r"\b", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     (
-        "ya29. aiza k8s-aws-v1. ghp_ ghs_ glsa_ dop_v1_ sha256~",
+        "ya29. aiza k8s-aws-v1. ghp_ ghs_ github_pat_ glsa_ dop_v1_ sha256~",
         r"\b",
-        r"(?:ya29\.|AIza|k8s-aws-v1\.|gh[ps]_|glsa_|dop_v1_|sha256~)[\w.-]{20,}",
+        r"(?:ya29\.|AIza|k8s-aws-v1\.|gh[ps]_|github_pat_|glsa_|dop_v1_|sha256~)[\w.-]{20,}",
     ),
     ("key", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----", r"[\w+/=\s\\]+"),
 )

@@ -27,13 +27,14 @@ _NAME = r"[a-z\d][a-z\d-]{0,62}+(?:\.[a-z\d][a-z\d-]{0,62}+){0,10}+"
 _DOMAINS = (
     r"com|net|org|edu|gov|mil|biz|dev|app|tech|xyz|cloud|example|test"
     r"|internal|local|localdomain|lan|corp|intra|svc"
+    r"|(?-i:info|network|online|site|systems|tools)"
     r"|(?-i:(?!go|py|md|gz|xz|db|js|pb|so|id|ip|os|up)[a-z]{2})"
 )
 # A value is recognised by what stands around it, and is then replaced wherever it stands.
 _PATTERNS = {
     "account": (
         # In a name too, but not as the end of a UUID.
-        r"(?<![a-z\d.])(?<!-[\da-f]{4}-[\da-f]{4}-)(\d{12})(?![a-z\d]|\.\d)",
+        r"(?:(?<![a-z\d.])|(?<=%3a|%2f))(?<!-[\da-f]{4}-[\da-f]{4}-)(\d{12})(?![a-z\d]|\.\d)",
         r"(?:subscription|tenant|client|object|principal|identity|identifier|directory|issuer"
         rf"|app(?:lication)?)s?[ _-]?(?:id)?{_GAP}({_UUID})",
         r"/id/([\da-f]{32})\b",  # an EKS cluster's OIDC issuer
@@ -51,7 +52,7 @@ _PATTERNS = {
         rf"(?:@|\.c\.)({_PROJECT})\.(?:iam\.gserviceaccount|internal)",
     ),
     "host": (
-        rf"\b(?:https?|wss?|grpcs?|tcp)://(?:[^\s/@]*+@)?({_NAME})",
+        rf"\b(?:https?|wss?|grpcs?|tcp)(?:://|%3a%2f%2f)(?:[^\s/@]*+@)?({_NAME})",
         rf"\w@(?=[\w-]++\.[a-z])({_NAME})",
         rf"\blookup ({_NAME})(?: on |: no such)",
         rf"\bimage \\?\"(?=[\w-]++\.)({_NAME})[:/]",
@@ -78,7 +79,8 @@ _ESCAPE = r"%[2-7][\dA-Fa-f]|\\[nt]"
 _WORD = regex(_ESCAPE + r"|[a-z\d]+(?:[.-][a-z\d]+)*", re.IGNORECASE | re.ASCII)
 _ADDRESS = regex(
     r"(?<![a-z\d])ip-(?P<dashed>\d{1,3}(?:-\d{1,3}){3})(?!\d)(?:(?:\.[a-z\d-]+){1,3}?\.internal)?"
-    r"|(?:(?<![\w.])|(?<=\\[nt])|(?<=%[23][A-Fa-f]))(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
+    r"|(?:(?<![A-Za-z\d.])|(?<=\\[nt])|(?<=%[23][A-Fa-f]))"
+    r"(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z\d]|\.\d)"
     r"|(?:(?<![\w:.])|(?<=[g-z]:)(?!:))(?:[\da-fA-F]{0,4}:){2,7}(?:[\da-fA-F]{1,4}|(?<=::))(?!\w|\.\d)",
     re.ASCII,
 )

@@ -89,6 +89,10 @@ def test_a_secret_is_removed_and_its_surroundings_stay(around, secret):
             f"ocid1.tenancy.oc1..{'a7' * 30} ocid1.instance.oc1.eu-zurich-1.{'b7' * 30}",
             "ocid1.tenancy.oc1..ocid-1 ocid1.instance.oc1.eu-zurich-1.ocid-2",
         ),
+        ("node_10.0.0.7 10.0.0.8_a", "node_ip-1 ip-2_a"),
+        ("iam%3A%3A123456789012%3Arole", "iam%3A%3Aaccount-1%3Arole"),
+        ("https%3A%2F%2Fvault.acme.guru%2Fx", "https%3A%2F%2Fhost-1%2Fx"),
+        ("dial a.acme.network acme.info, klog.Info", "dial host-1 host-2, klog.Info"),
         (r"addr:fd00::1 tried:\n10.0.0.8 a%3D10.0.0.9", r"addr:ip-1 tried:\nip-2 a%3Dip-3"),
     ],
 )
