@@ -25,8 +25,8 @@ from profiler.timeline.period import Period
         "again."
     ),
     advice=(
-        "Fix what the error names. Each attempt has a trace: `ca-profiler search --kind "
-        "node-removal`."
+        "Fix what the error names. Each attempt has a trace: `ca-profiler search --store FILE "
+        "--kind node-removal`."
     ),
     recovered=recovery.at_once,
 )
