@@ -12,9 +12,9 @@ T = TypeVar("T")
 REMOVED = "[removed]"
 
 _SURE_NAME = (
-    r"pass(?:word|wd|phrase)|client[_-](?:key-data|assertion)"
+    r"pass(?:word|wd|phrase)|(?<=_)pass|(?<![a-z])pwd|client[_-](?:key-data|assertion)"
     r"|(?:client|app|api|credential|key)[_-]?secret|secret[_-]?id"
-    r"|(?:secret|access|account|api|private|subscription)[_-]?key"
+    r"|(?:secret|access|account|api|certificate|private|subscription)[_-]?key"
 )
 # These also end a link in a chain of Go errors, as in "cannot get token: connection refused".
 _UNSURE_NAME = r"token|secret|signature"
@@ -37,7 +37,7 @@ _VALUE = (
     r"|(?:(?![&;,][\w.-]{1,64}=|\\{1,7}+[\"'nu])[^\s\"'])+(?<![,;})\]]))"
 )
 _OPAQUE = r"(?=[\w.~+-]{0,64}\d)[\w.~+-]{20,}+=*"  # longer than a scheme's or a user's name
-_NAMED = "token pass secret signature key assertion"
+_NAMED = "token pass pwd secret signature key assertion"
 # Each row: words of which one must be there, what stays before the secret, and the secret.
 _ROWS = (
     (
@@ -48,6 +48,7 @@ _ROWS = (
     ("authorization", r"\bAuthorization[\\\"']*:[\\\"' \[]{0,9}+", _OPAQUE),
     ("bearer", r"(?i:\bbearer +)", r"(?=[\w.~+/-]*[\d=]|\S{20})[\w.~+/-]{6,}=*"),
     ("@", r"://[^\s/:@\"]*+:", r"[^\s/\"]+(?=@)"),
+    ("@tcp(", r"(?<![\w.-])[\w.-]{1,64}+:", r"[^\s:@]++(?=@tcp\()"),  # Go's MySQL driver
     ("@", r"\bhttps?://", rf"{_OPAQUE}(?=@)"),
     ("sig key credential", r"(?i:(?:[?&;]|u0026)(?:sig|key|x-\w+-credential)=)", r"[^\s&\"'\\]+"),
     (_NAMED, rf"{_NAME}(?:=|%3[Dd]| += *|{_QUOTE} *[:=] *)", _VALUE),

@@ -31,6 +31,10 @@ from profiler.sources.gaps import SourceError
         ('["login", "--os-password", "{}"]', "x"),
         ("map[X-Auth-Token:[{}] Accept:[a]]", "gAAAAB1"),
         ("password:\t{}", "x"),
+        ("Server=db;Uid=a;Pwd={};Database=b", "x"),
+        ("DB_PASS={} DB_HOST=a", "x"),
+        ("kubeadm join --certificate-key {} failed", "0a1b"),
+        ("dsn: root:{}@tcp(db:3306)/a", "x/y"),
         ("EnvVar{{Name:HCLOUD_TOKEN,Value:{},ValueFrom:nil,}}", "a,b"),
         ("{{Name:DB_PASSWORD Value:{} ValueFrom:nil}}", "x"),
         ('v1.EnvVar{{Name:"DB_PASSWORD", Value:"{}"}}', "a b"),
@@ -65,6 +69,7 @@ def test_a_named_secret_is_removed_and_its_surroundings_stay(around, secret):
         "EnvVar{Name:HCLOUD_TOKEN,Value:,ValueFrom:&EnvVarSource{}} {Name:API_KEY Value: A:b}",
         "Authorization: AuthorizationPermissionMismatch at https://git@git.example/x",
         "usage: login <token> <host>",
+        "bypass=1 OLDPWD=/a second pass: 3 pods",
         "login --token --verbose; nextToken=<nil>",
     ],
 )
