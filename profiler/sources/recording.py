@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator
 from datetime import UTC, tzinfo
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ _ROWS: dict[str, Any] = {
     "metrics.jsonl": Scrape,
     "stacks.jsonl": StackDump,
 }
+_START_SECONDS, _START_ROWS = 30, 1000  # within which `run` finds the autoscaler and opens its log
 
 
 class Manifest(msgspec.Struct):
@@ -54,7 +55,7 @@ def read_recording(
         rows = _rows(path, row, tally) if (path := _find(directory, name)) else iter(())
         if first := next(rows, None):
             firsts += [first.time] if row is not StackDump and first.time else []
-            streams.append(chain([first], rows))
+            streams.append(_start_sorted(first, rows))
     log = _find(directory, LOG)
     if log and log.stat().st_size:
         near = max(firsts, default=None)  # objects can be watched long before the autoscaler starts
@@ -71,6 +72,19 @@ def read_recording(
 
 def is_recording(directory: Path) -> bool:
     return any(_find(directory, name) for name in ("manifest.json", LOG, *_ROWS))
+
+
+def _start_sorted(first: Observation, rows: Iterator[Observation]) -> Iterator[Observation]:
+    """`run` dates the autoscaler's pod back to the oldest line of its log, after newer rows.
+
+    A restarted `run` does so too, but what it saw is no longer the state of that earlier time.
+    """
+    start = [first]
+    for row in islice(rows, _START_ROWS):
+        start.append(row)
+        if row.time > first.time + _START_SECONDS:
+            break
+    return chain(sorted(start, key=attrgetter("time")), rows)
 
 
 def _find(directory: Path, name: str) -> Path | None:

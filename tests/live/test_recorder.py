@@ -1,11 +1,14 @@
 import json
 import time
+from datetime import UTC, datetime
 
 import pytest
 
 from profiler.model.errors import BadInput
 from profiler.model.observations import ObjectEvent, Scrape, Target
 from profiler.sinks.recorder import Recorder
+from profiler.sources.files import Tally
+from profiler.sources.recording import read_recording
 
 
 @pytest.fixture
@@ -88,3 +91,17 @@ def test_a_file_in_place_of_the_directory_is_refused(tmp_path):
 
     with pytest.raises(BadInput, match="is a file"):
         Recorder(tmp_path / "file", 1000, None)
+
+
+def test_a_replay_has_the_pod_before_the_backlog_as_the_first_run_did(recorder, tmp_path):
+    at = datetime(2026, 1, 2, 3, tzinfo=UTC).timestamp()
+    for start, restarts in ((at + 90, 0), (at + 600, 1)):
+        recording = recorder()
+        recording.write(ObjectEvent(start, "ADDED", {"kind": "Node"}))
+        recording.write(ObjectEvent(at, "ADDED", {"kind": "Pod", "restarts": restarts}))
+        recording.write_lines(["I0102 03:00:01.000000 1 a.go:1] Starting main loop"], at + 1)
+
+    _, *seen = read_recording(tmp_path, Tally(), now=at + 700)
+
+    assert [each.time - at for each in seen] == [0, 1, 90, 600, 0]
+    assert [seen[0].object["restarts"], seen[-1].object["restarts"]] == [0, 1]
