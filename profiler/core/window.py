@@ -1,6 +1,7 @@
 """Narrows a stream to a span of time."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -13,8 +14,9 @@ def within(
 ) -> Iterator[Observation]:
     """Objects from before `since` still come, as from a list: they are the cluster's state."""
     earlier: dict[tuple[object, ...], ObjectEvent] = {}
-    found = False
+    found, nearest = False, 0.0
     for seen in stream:
+        nearest = seen.time
         if until is not None and seen.time > until:
             break
         if isinstance(seen, Target | NoReplica | SignalState):
@@ -35,5 +37,7 @@ def within(
                 earlier[key] = seen
     if not found:
         raise BadInput(
-            "the input has nothing between --since and --until; its times are taken as UTC"
+            "the input has nothing between --since and --until; taken as UTC, "
+            f"{'its next line is' if until and nearest > until else 'it ends'} at "
+            f"{datetime.fromtimestamp(nearest, UTC):%Y-%m-%dT%H:%M:%SZ}"
         )
