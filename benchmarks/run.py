@@ -11,9 +11,11 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -21,6 +23,7 @@ from benchmarks.harness import Result, conclude
 from profiler.core import Core
 from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
+from profiler.live.tuning import tune_process
 from profiler.model.observations import LogRecord, ObjectEvent, Scrape, Target
 from profiler.parsing import objects
 from profiler.sources.feed import Feed
@@ -208,6 +211,7 @@ def day(work):
         record_bytes=0,
         grafana_url=None,
     )
+    tune_process()
     pipeline, target = Pipeline(outputs, started=0), Target(first_start, NAMESPACE, POD, CONTAINER)
     feed = Feed(pipeline)
     stream = LogStream(feed, writer=target)
@@ -221,7 +225,8 @@ def day(work):
     for number in range(big.PODS):
         change(first_start, "ADDED", big.pod(number, first_start))
 
-    hours = {}  # the process's memory and CPU time at the end of each
+    # By the hour. A report for the store takes megabytes for a moment, so memory is a median.
+    resident, spent = defaultdict(list), {}
     for count in range(int(86400 / big.PERIOD)):
         start = first_start + count * big.PERIOD
         added, step = divmod(count, 30)
@@ -239,16 +244,15 @@ def day(work):
             feed.emit(Scrape(at, big.metrics_page(at, first_start, whole=False)))
             feed.tick(at)
         pipeline.refresh_gauges()
-        hours[int((start - first_start) // 3600)] = (
-            psutil.Process().memory_info().rss,
-            time.process_time(),
-        )
+        hour = int((start - first_start) // 3600)
+        resident[hour].append(psutil.Process().memory_info().rss)
+        spent[hour] = time.process_time()
 
     assert len(pipeline.report().iterations) >= count
     assert b'dropped_total{what="faults"}' not in pipeline.metrics.render("")[0]
     pipeline.close(time.monotonic() + 60)
-    growth = (hours[23][0] - hours[3][0]) / MEGABYTE
-    slowing = (hours[23][1] - hours[20][1]) / (hours[3][1] - hours[0][1])
+    growth = (median(resident[23]) - median(resident[3])) / MEGABYTE
+    slowing = (spent[23] - spent[20]) / (spent[3] - spent[0])
     return [
         Result("Growth in memory from the 4th hour of a day to the 24th", growth, "MB", 10),
         Result("CPU for the last three hours, over that for the 2nd to 4th", slowing, "times", 1.3),
