@@ -138,8 +138,8 @@ class Core:
         diagnosis, period, *_ = self._as_it_stands()
         return with_doubt(now_of(self._present(diagnosis, period)), self._reader.unread)
 
-    def status(self, listed: Status | None = None) -> Status:
-        return self.snapshot().status(listed)
+    def status(self) -> Status:
+        return self.snapshot().status()
 
     def report(self, read: Input = Input()) -> Report:
         return self.snapshot().report(read)

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from profiler.diagnosis.history import History
-from profiler.diagnosis.report import build_report, build_status
+from profiler.diagnosis.report import build_listing, build_report, build_status
 from profiler.diagnosis.unread import report_with_doubt, status_with_doubt
-from profiler.model.report import Input, Report, Status
+from profiler.model.report import Input, Listing, Report, Status
 from profiler.model.unread import Unread
 
 
@@ -15,7 +15,10 @@ class Snapshot(NamedTuple):
     history: History
     unread: Unread | None
 
-    def status(self, listed: Status | None = None) -> Status:
+    def listing(self) -> Listing:
+        return build_listing(self.history.present)
+
+    def status(self, listed: Listing | None = None) -> Status:
         return status_with_doubt(build_status(self.history, listed), self.unread)
 
     def report(self, read: Input = Input()) -> Report:

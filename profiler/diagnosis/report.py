@@ -19,9 +19,9 @@ from profiler.diagnosis.totals import Totals, totals_of
 from profiler.diagnosis.waits import waits_of
 from profiler.diagnosis.words import clock
 from profiler.diagnosis.workloads.asked import pod_answer, workload_answer
-from profiler.diagnosis.workloads.listing import workloads_of
+from profiler.diagnosis.workloads.listing import workloads_in_brief, workloads_of
 from profiler.model.figures import Figure
-from profiler.model.report import Autoscaler, Finding, Input, Report, Status, Throttling
+from profiler.model.report import Autoscaler, Finding, Input, Listing, Report, Status, Throttling
 from profiler.model.timeline import NodeAdd
 
 _OLDEST, _NEWEST = (1, 13), (1, 36)
@@ -62,8 +62,12 @@ def build_report(history: History, read: Input) -> Report:
     )
 
 
-def build_status(history: History, listed: Status | None = None) -> Status:
-    """`listed` is an earlier one, whose workloads and kept nodes are still fresh enough."""
+def build_listing(present: Present) -> Listing:
+    return Listing(workloads_in_brief(present), kept_nodes(present, worded=False))
+
+
+def build_status(history: History, listed: Listing | None = None) -> Status:
+    """`listed` is from earlier, and still fresh enough."""
     present = history.present
     diagnosis, cluster, process = present.diagnosis, present.cluster, present.process
     throttled, suggested = diagnosis.memory.throttled, None
@@ -71,7 +75,7 @@ def build_status(history: History, listed: Status | None = None) -> Status:
         suggested = limiter.throttling(process, throttled, throttled.delay).suggested
     absent = present.silence is not None and present.silence.kind == "absent"
     states, now = history.signal_states.items(), now_of(present)
-    kept = listed.kept_nodes if listed else kept_nodes(present, worded=False)
+    listed = listed or build_listing(present)
     return Status(
         time=present.time,
         cause=now.cause,
@@ -84,9 +88,9 @@ def build_status(history: History, listed: Status | None = None) -> Status:
         node_adds=tuple(add for add in history.node_adds if _is_in_flight(add, present.time)),
         signals=dict.fromkeys(history.signals_seen, True) | {name: s.up for name, s in states},
         now=now,
-        workloads=listed.workloads if listed else workloads_of(present),
-        kept_nodes=kept,
-        kept_counts=kept_counts(present, kept),
+        workloads=listed.workloads,
+        kept_nodes=listed.kept_nodes,
+        kept_counts=kept_counts(present, listed.kept_nodes),
         changes=changes_of(diagnosis.process_log.processes),
     )
 

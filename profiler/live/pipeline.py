@@ -21,7 +21,7 @@ from profiler.live.storing import Archive, Watermark
 from profiler.live.tasks import aside
 from profiler.model.errors import Failure
 from profiler.model.observations import Observation, Signal, SignalState, Target, Tick
-from profiler.model.report import Input, Now, Report, Sealed, Status
+from profiler.model.report import Input, Listing, Now, Report, Sealed, Status
 from profiler.model.settings import Settings
 from profiler.model.timeline import NodeAdd
 from profiler.model.trace import Trace
@@ -48,7 +48,7 @@ class Pipeline:
         self._gauging = Pace(0.002, most=2)
         self._listing = Pace(0.01, most=30)
         self._cause = ""
-        self._listed: Status | None = None
+        self._listed: Listing | None = None
         self.metrics = Metrics()
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
         self._input = Input()
@@ -120,10 +120,10 @@ class Pipeline:
 
     def status(self, *, relist: bool = True) -> Status:
         """In a large cluster, listing its workloads and nodes is too dear to do for each caller."""
-        if not self._listed or (relist and self._listing.is_due()):
-            status = self._list(self.core.snapshot())
-        else:
-            status = self.core.status(self._listed)
+        snapshot = self.core.snapshot()
+        if relist or not self._listed:
+            self._list(snapshot)
+        status = snapshot.status(self._listed)
         if status.now:
             self._tell(status.now)
         return status
@@ -171,11 +171,10 @@ class Pipeline:
         """An iteration is not judged halfway if it will be judged whole in a moment."""
         return job.is_due() and (not self.core.about_to_seal or job.is_due(_GRACE_SECONDS))
 
-    def _list(self, snapshot: Snapshot) -> Status:
+    def _list(self, snapshot: Snapshot) -> None:
         if not self._listed or self._listing.is_due():  # else another scrape has just done it
             with self._listing.turn():
-                self._listed = _for_gauges(snapshot.status())
-        return self._listed
+                self._listed = snapshot.listing()
 
     def _tell(self, now: Now) -> None:
         self._logger.now(now)
@@ -227,11 +226,3 @@ class Pipeline:
 
 def _is_under_way(sealed: Sealed) -> bool:
     return isinstance(sealed, NodeAdd) and sealed.outcome == "in-progress"
-
-
-def _for_gauges(status: Status) -> Status:
-    """Less the words that no label quotes, which take megabytes in a large cluster."""
-    workloads = (
-        replace(each, pods=(), summary="", groups=(), evidence=()) for each in status.workloads
-    )
-    return replace(status, workloads=tuple(workloads))

@@ -14,6 +14,8 @@ from profiler.model.timeline import Iteration, NodeAdd, Startup, TimeSplit, Traf
 from profiler.model.workloads import GroupAnswer as GroupAnswer
 from profiler.model.workloads import Wait, Workload
 
+MAX_NAMED = 50  # problems, and workloads, that gauges name
+
 SubjectKind = Literal[
     "autoscaler", "node-group", "workload", "node", "pod", "resource", "call", "function", "replica"
 ]
@@ -206,6 +208,13 @@ JudgedIteration = DiagnosedIteration  # its name in release 0.1
 # What the core gives out, once each. A Finding is a problem that has no sealed iteration; it comes
 # when it opens and then once a minute, each time with a new `trace_id`.
 Sealed = DiagnosedIteration | Startup | Traffic | NodeAdd | NodeRemoval | Finding
+
+
+class Listing(Struct, frozen=True):
+    """The part of a status that grows with the cluster. It has only the words that gauges quote."""
+
+    workloads: tuple[Workload, ...]
+    kept_nodes: tuple[KeptNode, ...]
 
 
 class Status(Struct, frozen=True):

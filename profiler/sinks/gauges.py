@@ -5,13 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.model.kept_nodes import KeptNode
-from profiler.model.report import AUTOSCALER, Finding, Now, Status, SubjectKind
+from profiler.model.report import AUTOSCALER, MAX_NAMED, Finding, Now, Status, SubjectKind
 from profiler.model.workloads import Workload
 from profiler.sinks import series
 from profiler.sinks.labels import MAX_NODE_GROUPS, OVERFLOW, SEE_THE_PAGE, Labels, label, next_step
 from profiler.sinks.series import Series
-
-MAX_NAMED = 50  # problems, and workloads
 
 Reading = tuple[Series, tuple[str, ...], float | None]
 _Row = dict[str, str]  # labels by name; one that is left out is empty
@@ -131,5 +129,5 @@ def _workloads(workloads: Sequence[Workload]) -> Iterator[tuple[_Row, int]]:
 
 def _kept(nodes: Iterable[KeptNode]) -> Iterator[tuple[_Row, int]]:
     groups = Labels(MAX_NODE_GROUPS)
-    for node in nodes:
-        yield {"reason": node.reason, "node_group": groups[node.node_group or ""]}, 1
+    for (reason, group), count in Counter((each.reason, each.node_group) for each in nodes).items():
+        yield {"reason": reason, "node_group": groups[group or ""]}, count

@@ -1,6 +1,7 @@
 """Label values for Prometheus. Any peer can read them, and each new value is a new series."""
 
 import re
+from functools import lru_cache
 
 from profiler.diagnosis.causes import CAUSES
 from profiler.sinks.inert import one_line
@@ -36,6 +37,7 @@ def label(name: str) -> str:
     return one_line(name)[-MAX_LABEL_LENGTH:]
 
 
+@lru_cache(maxsize=256)  # each scrape asks again for the same few
 def next_step(cause: str, advice: str) -> str:
     """The advice without its counts, times and quotations, which change or come from the log.
 

@@ -61,6 +61,7 @@ class Feed:
         self._ticked = -math.inf
         self._context: list[Target | SignalState | ObjectEvent] = []
         self._objects = 0
+        self._tick_over = asyncio.Event()
         self._stops: deque[float] = deque()  # times that no tick passes at once
 
     def now(self) -> float:
@@ -120,6 +121,12 @@ class Feed:
             await asyncio.sleep(TICK_SECONDS)
             while self.tick(before - self.lag + TICK_SECONDS - REORDER_SECONDS):  # noqa: ASYNC110
                 await asyncio.sleep(0)
+            self._tick_over.set()
+            self._tick_over.clear()
+
+    async def next_tick(self) -> None:
+        """For a task that polls what ticks change. A timer of its own would cost a wake-up."""
+        await self._tick_over.wait()
 
     def _emit_context(self, latest: float) -> None:
         for context in self._context:

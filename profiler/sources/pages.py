@@ -13,7 +13,7 @@ from profiler import __version__
 from profiler.model.observations import Scrape, StackDump
 from profiler.parsing import metrics, stacks
 from profiler.sources import gaps
-from profiler.sources.feed import TICK_SECONDS, Feed, Health
+from profiler.sources.feed import Feed, Health
 from profiler.sources.gaps import Access, Gap, SourceError
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ async def keep_sampling(
     while True:
         if feed.catching_up or not overdue():
             on_time = time.monotonic()
-            await asyncio.sleep(TICK_SECONDS)
+            await feed.next_tick()
             continue
         page = await pages.stacks()
         if isinstance(page, Gap):

@@ -20,9 +20,9 @@ from profiler.diagnosis.workloads.reasons import group_answers
 from profiler.diagnosis.workloads.recall import waiting_pods
 from profiler.diagnosis.workloads.scene import Verdict
 from profiler.diagnosis.workloads.verdicts import judge
-from profiler.model.figures import TRUST
+from profiler.model.figures import TRUST, Confidence
 from profiler.model.placement import Owner
-from profiler.model.report import Subject
+from profiler.model.report import MAX_NAMED, Subject
 from profiler.model.workloads import Workload
 
 MOST_WORKLOADS = 1000  # those with the most pods
@@ -41,8 +41,21 @@ class Waiter(NamedTuple):
 def workloads_of(present: Present) -> tuple[Workload, ...]:
     """The gravest first."""
     answers = Answers(present)
-    largest = nlargest(MOST_WORKLOADS, answers.waiters, key=lambda each: len(each.pods))
-    return tuple(sorted(map(answers.of, largest), key=_gravity))
+    return tuple(sorted(map(answers.of, _largest(answers)), key=_gravity))
+
+
+def workloads_in_brief(present: Present) -> tuple[Workload, ...]:
+    """As `workloads_of`, for gauges: of all the words, only the advice of those that are named."""
+    answers = Answers(present)
+    briefs = ((answers.of(each, worded=False), each) for each in _largest(answers))
+    return tuple(
+        replace(brief, advice=answers.of(waiter).advice) if place < MAX_NAMED else brief
+        for place, (brief, waiter) in enumerate(sorted(briefs, key=lambda pair: _gravity(pair[0])))
+    )
+
+
+def _largest(answers: "Answers") -> list[Waiter]:
+    return nlargest(MOST_WORKLOADS, answers.waiters, key=lambda each: len(each.pods))
 
 
 def _gravity(workload: Workload) -> tuple[int, int, str, str]:
@@ -68,31 +81,46 @@ class Answers:
             by_owner[owner[:2]].pods.append(pod)
         self.waiters = list(by_owner.values())
 
-    def of(self, waiter: Waiter) -> Workload:
+    def of(self, waiter: Waiter, *, worded: bool = True) -> Workload:
         verdicts = sorted(judge(waiter.pods, self._scene), key=_telling)
         verdict, scene = verdicts[0], self._scene
-        problem = problem_of(verdict, scene, self._memory)
-        summary = in_tense(problem.summary, past=False)
         namespace, _, name = waiter.owner.name.rpartition("/")
         workload = Workload(
             namespace=namespace,
             kind=waiter.owner.kind,
             name=name,
-            pods=tuple(pod for each in verdicts for pod in each.pods)[:_MOST_PODS],
+            pods=(),
             pending_pods=len(waiter.pods),
-            since=min(scene.pending_since(pod) for pod in waiter.pods),
+            since=min(map(scene.pending_since, waiter.pods)),
             cause=verdict.cause,
             confidence=verdict.confidence,
+            summary="",
+            advice="",
+            node_group=verdict.group or None,
+            trace_id=scene.decision.trace_id,
+        )
+        if worded:
+            workload = self._in_words(workload, verdicts)
+        deeper = self._deeper_than(verdict.cause)
+        behind = next((each for each in deeper if self._is_behind(each, verdict)), None)
+        if not behind:
+            return workload
+        confidence = _trust_in(behind, verdict)
+        workload = replace(workload, cause=behind.cause.id, confidence=confidence)
+        return _in_the_words_of(behind, workload, verdict) if worded else workload
+
+    def _in_words(self, workload: Workload, verdicts: Sequence[Verdict]) -> Workload:
+        verdict, scene = verdicts[0], self._scene
+        problem = problem_of(verdict, scene, self._memory)
+        summary = in_tense(problem.summary, past=False)
+        return replace(
+            workload,
+            pods=tuple(pod for each in verdicts for pod in each.pods)[:_MOST_PODS],
             summary=f"{summary[0].upper()}{summary[1:]}.{_the_rest(verdicts)}",
             advice=advice_of(Match(CAUSES[verdict.cause], problem), scene.process),
             groups=group_answers(verdict, scene, self._memory),
-            node_group=verdict.group or None,
             evidence=fit_to_show(problem.evidence),
-            trace_id=scene.decision.trace_id,
         )
-        deeper = self._deeper_than(verdict.cause)
-        behind = next((each for each in deeper if self._is_behind(each, verdict)), None)
-        return _because_of(behind, workload, verdict) if behind else workload
 
     def _deeper_than(self, cause: str) -> list[FindingState]:
         """The open problems that could be behind it. Most are only other workloads' own."""
@@ -151,19 +179,25 @@ def _the_rest(verdicts: Sequence[Verdict]) -> str:
     return f" For {count(pods, 'other pod')} of it, the reason is {others[0].cause}."
 
 
-def _because_of(state: FindingState, workload: Workload, verdict: Verdict) -> Workload:
+def _is_of_its_group(state: FindingState, verdict: Verdict) -> bool:
+    return state.problem.subject == Subject("node-group", verdict.group or "")
+
+
+def _trust_in(state: FindingState, verdict: Verdict) -> Confidence:
     """The problem may be proven, and yet that it is this workload's is only as sure as the fit."""
-    finding, confidence = finding_of(state), state.problem.confidence
-    if state.problem.subject == Subject("node-group", verdict.group or ""):
-        confidence = min(confidence, verdict.confidence, key=TRUST.index)
-    elif verdict.stuck and verdict.cause not in ("unknown", *state.cause.explains):
+    if _is_of_its_group(state, verdict):
+        return min(state.problem.confidence, verdict.confidence, key=TRUST.index)
+    return state.problem.confidence
+
+
+def _in_the_words_of(state: FindingState, workload: Workload, verdict: Verdict) -> Workload:
+    finding, before = finding_of(state), ""
+    had_its_own = verdict.stuck and verdict.cause not in ("unknown", *state.cause.explains)
+    if had_its_own and not _is_of_its_group(state, verdict):
         before = f" Before that, this workload's own reason was {verdict.cause}."
-        finding = replace(finding, summary=finding.summary + before)
     return replace(
         workload,
-        cause=finding.cause,
-        confidence=confidence,
-        summary=finding.summary,
+        summary=finding.summary + before,
         advice=finding.advice,
         evidence=finding.evidence,
         trace_id=finding.trace_id or workload.trace_id,
