@@ -168,7 +168,8 @@ class Follower:
             self._tasks.stop(name)
             report(gaps.OTHER_CLUSTER)
         else:
-            watch = Watch(self._clusters.scaled, collection, self._trim, self._object_changed)
+            room = self._feed.room_for_objects
+            watch = Watch(self._clusters.scaled, collection, self._trim, self._object_changed, room)
             self._tasks.keep(name, partial(watch.follow, report), collection)
 
     def _trim(self, item: Object) -> Object | None:

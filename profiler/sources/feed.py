@@ -23,6 +23,9 @@ from profiler.sources.gaps import Gap
 TICK_SECONDS = 0.25
 REORDER_SECONDS = 1.0  # how late a healthy source may deliver
 _OBJECTS_PER_TICK = 100  # so that other tasks have their turns while a long list is judged
+# Each object is held until no earlier one can come, so the faster a list is read, the more memory
+# it takes. A fifth of a core reads fewer than this anyway.
+_MOST_NEW_OBJECTS = 1000  # in TICK_SECONDS
 
 
 class Lines(NamedTuple):
@@ -60,7 +63,7 @@ class Feed:
         self._hold = math.inf
         self._ticked = -math.inf
         self._context: list[Target | SignalState | ObjectEvent] = []
-        self._objects = 0
+        self._objects = self._objects_at_tick = 0
         self._tick_over = asyncio.Event()
         self._stops: deque[float] = deque()  # times that no tick passes at once
 
@@ -121,12 +124,18 @@ class Feed:
             await asyncio.sleep(TICK_SECONDS)
             while self.tick(before - self.lag + TICK_SECONDS - REORDER_SECONDS):  # noqa: ASYNC110
                 await asyncio.sleep(0)
+            self._objects_at_tick = self._objects
             self._tick_over.set()
             self._tick_over.clear()
 
     async def next_tick(self) -> None:
         """For a task that polls what ticks change. A timer of its own would cost a wake-up."""
         await self._tick_over.wait()
+
+    async def room_for_objects(self) -> None:
+        """For a task that reads a list, between two pieces of it."""
+        if self._objects - self._objects_at_tick >= _MOST_NEW_OBJECTS:
+            await self.next_tick()
 
     def _emit_context(self, latest: float) -> None:
         for context in self._context:

@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from profiler.model.errors import BadInput
+from profiler.model.observations import ObjectEvent
 from profiler.sources import kube
 from profiler.sources.gaps import SourceError
 from profiler.sources.watches import NODES, Watch
@@ -185,3 +186,29 @@ async def test_a_broken_kubeconfig_is_refused_without_being_quoted(tmp_path, cap
         await kube.connect(tmp_path / "config")
 
     assert "s3cret" not in str(refusal.value) + caplog.text
+
+
+@pytest.mark.parametrize("vanishing", [False, True])
+async def test_a_long_list_brings_no_more_objects_until_the_next_tick(api, feed, start, vanishing):
+    nodes = page(*(node(f"node-{number}", note="x" * 500) for number in range(3000)))
+    api.answers = [nodes, page()]
+    told, is_telling = [], not vanishing
+
+    def changed(change, item):
+        if is_telling:
+            told.append(item)
+            feed.emit(ObjectEvent(feed.now(), change, item))
+
+    watch = Watch(api.cluster, NODES, lambda item: item, changed, feed.room_for_objects)
+    if vanishing:
+        await watch.list()
+        is_telling = True
+
+    listing = start(watch.list())
+    await until(lambda: len(told) >= 1000)
+    await asyncio.sleep(0.3)
+    assert len(told) < 1200
+
+    start(feed.keep_ticking())
+    await until(listing.done)
+    assert len(told) == 3000
