@@ -1,7 +1,7 @@
 """What `run` costs beside the autoscaler of a big cluster, and whether that stays flat for a day.
 
 The first figures are of a real `run` against a real API server, with OTLP export and a store. The
-day is fed straight to the same pipeline, as fast as it will go. It takes about five minutes in all;
+day is fed straight to the same pipeline, as fast as it will go. It takes about eight minutes in all;
 name `live` or `day` for one part.
 """
 
@@ -16,11 +16,14 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 
 from benchmarks.harness import Result, conclude
 from profiler.core import Core
+from profiler.live import pace
 from profiler.live.options import Retention, RunOutputs
 from profiler.live.pipeline import Pipeline
 from profiler.live.tuning import tune_process
@@ -196,10 +199,13 @@ def _kept_bytes(nodes, iterations):
     return freed
 
 
+@mock.patch.object(pace, "time", SimpleNamespace(thread_time=time.thread_time))
 def day(work):
     """Every iteration replaces a pending pod, and every thirtieth a node, so that names pile up.
 
     Only that thirtieth has all its lines. The others have a tenth, so that the day takes minutes.
+    Repeated jobs go by the day's clock. By the real one, the first full report for the store would
+    come after many of its hours, and what that leaves in memory would count as growth.
     """
     first_start = float(int(time.time()) - 2 * 86400)
     outputs = RunOutputs(
@@ -211,6 +217,8 @@ def day(work):
         record_bytes=0,
         grafana_url=None,
     )
+    at = first_start
+    pace.time.monotonic = lambda: at
     tune_process()
     pipeline, target = Pipeline(outputs, started=0), Target(first_start, NAMESPACE, POD, CONTAINER)
     feed = Feed(pipeline)
@@ -226,12 +234,16 @@ def day(work):
         change(first_start, "ADDED", big.pod(number, first_start))
 
     # By the hour. A report for the store takes megabytes for a moment, so memory is a median.
-    resident, spent = defaultdict(list), {}
+    # A machine's speed drifts over minutes, so CPU is held to that of making up the same lines.
+    resident, spent, baseline = defaultdict(list), {}, defaultdict(float)
     for count in range(int(86400 / big.PERIOD)):
         start = first_start + count * big.PERIOD
         added, step = divmod(count, 30)
         grow_to = big.NODES // big.GROUPS + 1 if step == 0 else None
-        stream.write(big.iteration(start, count, grow_to, thinned=10 if step else 1))
+        hour, before = int((start - first_start) // 3600), time.thread_time()
+        lines = big.iteration(start, count, grow_to, thinned=10 if step else 1)
+        baseline[hour] += time.thread_time() - before
+        stream.write(lines)
         stream.flush()
         feed.release()
         change(start + 2, "DELETED", big.pod(count, start))
@@ -244,7 +256,6 @@ def day(work):
             feed.emit(Scrape(at, big.metrics_page(at, first_start, whole=False)))
             feed.tick(at)
         pipeline.refresh_gauges()
-        hour = int((start - first_start) // 3600)
         resident[hour].append(psutil.Process().memory_info().rss)
         spent[hour] = time.process_time()
 
@@ -252,7 +263,11 @@ def day(work):
     assert b'dropped_total{what="faults"}' not in pipeline.metrics.render("")[0]
     pipeline.close(time.monotonic() + 60)
     growth = (median(resident[23]) - median(resident[3])) / MEGABYTE
-    slowing = (spent[23] - spent[20]) / (spent[3] - spent[0])
+    early, late = (
+        (spent[hours[-1]] - spent[hours[0] - 1]) / sum(baseline[hour] for hour in hours)
+        for hours in ((1, 2, 3), (21, 22, 23))
+    )
+    slowing = late / early
     return [
         Result("Growth in memory from the 4th hour of a day to the 24th", growth, "MB", 10),
         Result("CPU for the last three hours, over that for the 2nd to 4th", slowing, "times", 1.3),

@@ -85,9 +85,9 @@ def record_of(
 
 def _row(diagnosed: DiagnosedIteration, previous: IterationRow | None) -> IterationRow:
     iteration, summary, causes = diagnosed.iteration, diagnosed.summary, diagnosed.causes
-    if previous and (previous.summary, previous.causes) == (summary, causes):
-        # One copy serves a run of the same, which a week of iterations mostly is.
-        summary, causes = previous.summary, previous.causes
+    if previous:  # One copy serves a run of the same, which a week of iterations mostly is.
+        summary = previous.summary if previous.summary == summary else summary
+        causes = previous.causes if previous.causes == causes else causes
     return IterationRow(
         iteration.start,
         iteration.duration.seconds,
