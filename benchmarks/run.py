@@ -1,7 +1,7 @@
 """What `run` costs beside the autoscaler of a big cluster, and whether that stays flat for a day.
 
 The first figures are of a real `run` against a real API server, with OTLP export and a store. The
-day is fed straight to the same pipeline, as fast as it will go. It takes about eight minutes in all;
+day is fed straight to the same pipeline, as fast as it will go. It takes about eight minutes;
 name `live` or `day` for one part.
 """
 
