@@ -133,9 +133,11 @@ class Feed:
         await self._tick_over.wait()
 
     async def room_for_objects(self) -> None:
-        """For a task that reads a list, between two pieces of it."""
+        """For a task that reads a list, between two pieces of it. Other tasks always get a turn."""
         if self._objects - self._objects_at_tick >= _MOST_NEW_OBJECTS:
             await self.next_tick()
+        else:
+            await asyncio.sleep(0)
 
     def _emit_context(self, latest: float) -> None:
         for context in self._context:

@@ -7,7 +7,7 @@ import asyncio
 import codecs
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from msgspec import Struct
 from profiler.sources.gaps import SourceError
 
 Object = dict[str, Any]
+Pause = Callable[[], Awaitable[None]]  # between two pieces of a list, so that other tasks run
 
 NOT_THE_API = "the answer is not that of a Kubernetes API server"
 _LONGEST = 2**23  # characters of one item; etcd refuses an object of over 1.5 MiB
@@ -33,8 +34,14 @@ class _Envelope(Struct):
     metadata: ListMetadata
 
 
-async def read_items(chunks: AsyncIterator[bytes], take: Callable[[Object], None]) -> ListMetadata:
-    """Gives each item to `take` as soon as it is whole. Other tasks run between the chunks."""
+async def one_turn() -> None:
+    await asyncio.sleep(0)
+
+
+async def read_items(
+    chunks: AsyncIterator[bytes], take: Callable[[Object], None], pause: Pause = one_turn
+) -> ListMetadata:
+    """Gives each item to `take` as soon as it is whole, and pauses after each chunk."""
     decode = codecs.getincrementaldecoder("utf-8")("replace").decode
     head = rest = ""  # up to the items' opening bracket, and what is not yet taken
     async for chunk in chunks:
@@ -45,7 +52,7 @@ async def read_items(chunks: AsyncIterator[bytes], take: Callable[[Object], None
             rest = _take_whole_items(rest, take)
         if len(rest) > _LONGEST:
             raise SourceError(NOT_THE_API)
-        await asyncio.sleep(0)
+        await pause()
     try:
         return msgspec.json.decode(head + rest, type=_Envelope).metadata
     except (msgspec.DecodeError, RecursionError):

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
@@ -13,14 +13,13 @@ from msgspec import Struct
 
 from profiler.remote.retries import Backoff
 from profiler.sources.gaps import Access, Gap, SourceError, api_gap
-from profiler.sources.lists import NOT_THE_API, ListMetadata, read_items
+from profiler.sources.lists import NOT_THE_API, ListMetadata, Pause, one_turn, read_items
 from profiler.sources.lists import Object as Object
 
 if TYPE_CHECKING:
     from profiler.sources.kube import Cluster
 
 Change = Literal["ADDED", "MODIFIED", "DELETED"]
-Room = Callable[[], Awaitable[None]]  # returns once whoever takes the items is ready for more
 
 _PAGE = 500  # as kubectl asks
 _CHUNK_BYTES = 2**16  # read between two turns of the other tasks
@@ -80,22 +79,18 @@ def status_map(namespace: str | None, name: str) -> Collection:
     return Collection("the status ConfigMap", "ConfigMap", namespace, fields, timed=True)
 
 
-async def _always_room() -> None:
-    return
-
-
 async def read_list(
     cluster: "Cluster",
     collection: Collection,
     take: Callable[[Object], None],
-    room: Room = _always_room,
+    pause: Pause = one_turn,
 ) -> str:
     """Gives `take` each item, with its `kind`, and keeps none. Returns the list's version.
 
     It fails only with SourceError, perhaps after some items.
     """
     query = collection.first_page
-    while (page := await _read_page(cluster, collection, query, take, room)).more:
+    while (page := await _read_page(cluster, collection, query, take, pause)).more:
         query["continue"] = page.more
     return page.version
 
@@ -105,16 +100,12 @@ async def _read_page(
     collection: Collection,
     query: dict[str, str],
     take: Callable[[Object], None],
-    room: Room = _always_room,
+    pause: Pause = one_turn,
 ) -> ListMetadata:
-    async def chunks() -> AsyncIterator[bytes]:
-        async for chunk in body.iter_chunked(_CHUNK_BYTES):
-            yield chunk
-            await room()
-
     kind = {"kind": collection.kind}
     async with cluster.stream(collection.path, query) as body:
-        return await read_items(chunks(), lambda item: take(item | kind))
+        chunks = body.iter_chunked(_CHUNK_BYTES)
+        return await read_items(chunks, lambda item: take(item | kind), pause)
 
 
 class _Event(Struct):
@@ -131,10 +122,10 @@ class Watch:
         collection: Collection,
         trim: Callable[[Object], Object | None],
         changed: Callable[[Change, Object], None],
-        room: Room = _always_room,
+        pause: Pause = one_turn,
     ) -> None:
         self._cluster, self._collection = cluster, collection
-        self._trim, self._changed, self._room = trim, changed, room
+        self._trim, self._changed, self._pause = trim, changed, pause
         self._known: dict[str, int] = {}  # by NS/NAME
         self._version = ""
 
@@ -164,13 +155,12 @@ class Watch:
             vanished.pop(_identity(item), None)
             self._update("ADDED", item)
 
-        version = await read_list(self._cluster, self._collection, take, self._room)
+        version = await read_list(self._cluster, self._collection, take, self._pause)
         for identity in sorted(vanished):
             # Its last state is not known, so none is claimed.
             namespace, _, name = identity.partition("/")
             self._delete({"metadata": {"namespace": namespace, "name": name}})
-            await asyncio.sleep(0)
-            await self._room()
+            await self._pause()
         self._version = version
 
     async def _watch(self, on_open: Callable[[], None]) -> None:
