@@ -24,10 +24,11 @@ def _run_of(pattern: str) -> str:
 
 _FRAME = r"(?:created by |[a-z][^ (\n]*+\()[^\]\n]*+\n\t/[^\]\n]*+\n"
 _FRAMES = rf"(?:{_FRAME}|\ngoroutine \d++ \[[^\]\n]*+\]:\n)++"
+# An optional part has an empty alternative, which `re` tries much faster than it does `?`.
 _LINE = regex(
-    rf"(?:([IWEF])({SECOND})(\.\d{{6}}) ++\d++ [^ \n]++(?<=\]) "
-    rf"(?=({PER_NODE_PATTERN})|({POD_CHECK_PATTERN}))?+)?(.*+)\n"
-    rf"((?(1)(?(4){_run_of(PER_NODE_PATTERN)}|(?(5){_run_of(POD_CHECK_PATTERN)}))|{_FRAMES}))?",
+    rf"(?:([IWEF])({SECOND})(\.[0-9]{{6}}+) ++[0-9]++ [^ \n\]]++\] "
+    rf"(?=({PER_NODE_PATTERN})|({POD_CHECK_PATTERN})|)|)(.*+)\n"
+    rf"((?(1)(?(4){_run_of(PER_NODE_PATTERN)}|(?(5){_run_of(POD_CHECK_PATTERN)}))|{_FRAMES})|)",
     re.ASCII,
 )
 _START = regex(rf"^(?:[IWEF]{SECOND}|\t/\S+\.go:\d)", re.MULTILINE)

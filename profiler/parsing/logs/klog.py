@@ -11,7 +11,7 @@ from profiler.model.observations import Level, StructuredMessage
 from profiler.parsing.fatal_errors import USAGE_ERROR
 from profiler.parsing.patterns import regex
 
-SECOND = r"\d{4} \d\d:\d\d:\d\d"
+SECOND = r"[0-9]{4}+ [0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
 _SOURCE = r"[^\s:\]]{1,200}+:\d{1,7}\\?\]"
 
 # A paste may lose the first letter, and some viewers drop the process id.
