@@ -101,7 +101,9 @@ def groups_of(period: Period, failure: Failed) -> list[str | None]:
 
 def decisive(period: Period, *kinds: FaultKind) -> Failed | None:
     """Returns an error of these kinds that ended the process, the iteration or its scaling."""
-    errors, fatal = failures(period, *kinds), fatal_error(period)
+    if not (errors := failures(period, *kinds)):
+        return None
+    fatal = fatal_error(period)
     return fatal if fatal in errors else first_that_ended(period, errors)
 
 

@@ -1,6 +1,5 @@
 """Holds the causes in which the process does not run, does not lead, has died or is stuck."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -45,11 +44,11 @@ _REPORT_THE_PANIC = (
 )
 # A provider panics in these functions when it uses the result of a lookup that found nothing.
 _BEHIND_A_PANIC = {
-    r"(?:aws|azure|gce|alicloud|hetzner)\..*(?:Template|InstanceType)": (
+    regex(r"(?:aws|azure|gce|alicloud|hetzner)\..*(?:Template|InstanceType)"): (
         " Also check each group's instance type, because a type that is newer than this release "
         "often causes a panic here. Such a type may need a newer minor version."
     ),
-    r"(?:aws|azure|gce|alicloud|hetzner)\..*(?:Size|\.Nodes)$": (
+    regex(r"(?:aws|azure|gce|alicloud|hetzner)\..*(?:Size|\.Nodes)$"): (
         " Also check that each group in `--nodes` exists under that name, in the region or "
         "resource group that the autoscaler uses. A missing group often causes a panic here."
     ),
@@ -282,7 +281,7 @@ def crash_restart(period: Period, cluster: Cluster) -> Iterator[Problem]:
         function = fatal.fault.name
         where = Text(" in {function}", function=function) if function else None
         summary = "The autoscaler panicked{where}: {panic:quoted}."
-        hints = (hint for pattern, hint in _BEHIND_A_PANIC.items() if re.match(pattern, function))
+        hints = (hint for pattern, hint in _BEHIND_A_PANIC.items() if pattern.match(function))
         yield Problem(
             "proven",
             Text(summary, where=where, panic=fatal.error),

@@ -27,7 +27,8 @@ class Facts(dict[type[Fact], tuple[Fact, ...]]):
         by_kind: dict[type[Fact], list[Fact]] = defaultdict(list)
         for fact in facts:
             by_kind[type(fact)].append(fact)
-        self.update(zip(by_kind, map(tuple, by_kind.values()), strict=True))
+        for kind, alike in by_kind.items():
+            self[kind] = tuple(alike)
 
     def of(self, kind: type[F]) -> tuple[F, ...]:
         return self.get(kind, ())  # type: ignore[return-value]

@@ -128,7 +128,7 @@ class ProcessView(Struct, frozen=True, kw_only=True):
 
     @property
     def said_why_it_ended(self) -> bool:
-        return isinstance(self.ending, Failed | lifecycle.Stopping | lifecycle.HandedOver)
+        return isinstance(self.ending, (Failed, lifecycle.Stopping, lifecycle.HandedOver))
 
     def sleeps_as(self, trigger: LoopTriggered) -> bool:
         """Returns whether all that this line shows of the sleep is known already."""
@@ -244,22 +244,22 @@ def with_fact(process: ProcessView, fact: Fact) -> ProcessView:
 
 
 def _with_settings(process: ProcessView, fact: Fact) -> ProcessView:
-    match fact:
-        case lifecycle.Booted(version=str(logged_version)):
-            return replace(process, version=logged_version)
-        case lifecycle.FlagSet(name=name, value=value):
-            logged = {**process.logged_flags, name: value}
-            return replace(process, logged_flags=logged, flags={**process.flags, name: value})
-        case lifecycle.Configured():
-            version, flags = process.version or fact.version, {**fact.flags, **process.logged_flags}
-            return replace(process, configured=fact, version=version, flags=flags)
-        case lifecycle.Following(target=target):
-            return replace(process, target=target)
-        case lifecycle.Managed(platform=platform):
-            return replace(process, managed=platform)
-        case LoopTriggered() if not process.sleeps_as(fact):
-            interval = fact.seconds or process.logged_interval
-            return replace(process, frequent_loops=True, logged_interval=interval)
+    if type(fact) is lifecycle.Booted and fact.version is not None:
+        return replace(process, version=fact.version)
+    if type(fact) is lifecycle.FlagSet:
+        flag = {fact.name: fact.value}
+        logged, flags = {**process.logged_flags, **flag}, {**process.flags, **flag}
+        return replace(process, logged_flags=logged, flags=flags)
+    if type(fact) is lifecycle.Configured:
+        version, flags = process.version or fact.version, {**fact.flags, **process.logged_flags}
+        return replace(process, configured=fact, version=version, flags=flags)
+    if type(fact) is lifecycle.Following:
+        return replace(process, target=fact.target)
+    if type(fact) is lifecycle.Managed:
+        return replace(process, managed=fact.platform)
+    if type(fact) is LoopTriggered and not process.sleeps_as(fact):
+        interval = fact.seconds or process.logged_interval
+        return replace(process, frequent_loops=True, logged_interval=interval)
     return process
 
 

@@ -85,7 +85,7 @@ _BAD_VALUE = regex(
 _ABOUT_THE_CLOUD = regex(r"(?i)node ?(?:pool|group)|instance|cloud|authenticate|unauthorized|token")
 _FLAG = regex(r"(?<![\w-])--?[a-zA-Z][\w-]*")
 _BEFORE_THE_FLAG = regex(r'^invalid [a-z ]+".*?" for (?:"-\w, )?')
-_STACK = regex(r"\n+(?:goroutine \d+|\[signal )")
+_STACK = regex(r"\n\n*+(?:goroutine \d+|\[signal )")  # A search for a literal start is faster.
 
 
 def read_fatal_error(at: Evidence, text: str) -> Failed:

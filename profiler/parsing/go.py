@@ -43,4 +43,4 @@ def own_frames(stack: list[str]) -> list[str]:
 
 def short_name(frame: str) -> str:
     """Shortens `k8s.io/…/core.(*StaticAutoscaler).RunOnce` to `core.StaticAutoscaler.RunOnce`."""
-    return re.sub(r"[()*]", "", frame.rpartition("/")[2])
+    return frame.rpartition("/")[2].replace("(", "").replace("*", "").replace(")", "")

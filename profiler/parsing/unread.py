@@ -24,8 +24,8 @@ _TOPICS: dict[LineTopic | None, tuple[str, ...]] = {
     None: ("",),
 }
 _IN_USE = regex(
-    r"Node (?:([^\s\"]++) (?:unremovable: |is not suitable for removal - )"
-    r"|unremovable: .*?\bnode\\?\"?(?:=|:|:\{\\?\"name\\?\":)\\?\"([^\"\\]+))"
+    r"Node (?:([^ ]++) (?:unremovable: |is not suitable for removal - )"
+    r"|unremovable: .*?\bnode\\?\"?(?:=|:|:\{\\?\"name\\?\":)\\?\"([^\"\\]+)).*+"
 )
 
 

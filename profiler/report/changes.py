@@ -42,7 +42,7 @@ class ProcessLog(Struct, frozen=True):
             if seen.ending or (seen.looped and unchanged):
                 return self
         elif _has_run(view, seen):
-            earlier = (*earlier[2 - _MOST_PROCESSES :], known) if known else ()
+            earlier = earlier[2 - _MOST_PROCESSES :] + ((known,) if known else ())
             known = Process(
                 start=min(view.first_life or period.start, period.start),
                 start_seen=False,

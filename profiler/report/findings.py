@@ -81,8 +81,8 @@ class FindingEpisode(Episode, frozen=True, kw_only=True):
         )
 
     def joined(self, later: Self) -> Self:
-        ongoing = self.ongoing or later.ongoing
-        best = self if self._worth(ongoing=ongoing) > later._worth(ongoing=ongoing) else later
+        both = super().joined(later)
+        best = self if self._worth(both) > later._worth(both) else later
         problem, counted_twice = best.problem, 0
         if best is self and self.cause.tier is Tier.SLOW and callable(later.problem.advice):
             problem = replace(problem, advice=later.problem.advice, figures=later.problem.figures)
@@ -91,7 +91,7 @@ class FindingEpisode(Episode, frozen=True, kw_only=True):
             counted_twice = min(counted_twice, self.iterations, later.iterations)
         subjects = _with_subjects(self.subjects, later.subjects)
         both = replace(
-            super().joined(later),
+            both,
             problem=problem,
             weight=best.weight,
             trace_id=best.trace_id if best is self else later.trace_id or self.trace_id,
@@ -121,21 +121,22 @@ class FindingEpisode(Episode, frozen=True, kw_only=True):
 
     def _with_occurrences(self, latest: Sequence[Episode], in_a_row: int) -> Self:
         """Returns it with these occurrences in the place of its latest one."""
-        *ended, last = merged(latest)
+        apart = merged(latest)
+        ended, sleep = apart[:-1], self.sleep
         return replace(
             self,
-            since=last.start,
+            since=apart[-1].start,
             in_a_row=in_a_row,
-            earlier=(*self.earlier, *ended)[1 - MAX_OCCURRENCES :],
-            earlier_seconds=self.earlier_seconds + sum(each.length + self.sleep for each in ended),
+            earlier=(self.earlier + ended)[1 - MAX_OCCURRENCES :],
+            earlier_seconds=self.earlier_seconds + sum([each.length + sleep for each in ended]),
         )
 
-    def _worth(self, *, ongoing: bool) -> tuple[bool, int, bool, float]:
+    def _worth(self, whole: Episode) -> tuple[bool, int, bool, float]:
         """Ranks sightings by confidence, then by whether they name what is affected, then weight.
 
-        Stored words come last if they are in the wrong tense.
+        Stored words come last if they are in the wrong tense for the whole episode.
         """
-        in_right_tense = self.stored is None or self.ongoing == ongoing
+        in_right_tense = self.stored is None or self.ongoing == whole.ongoing
         problem = self.problem
         return in_right_tense, TRUST.index(problem.confidence), bool(problem.affected), self.weight
 

@@ -23,7 +23,7 @@ def _run_of(pattern: str) -> str:
 
 
 _FRAME = r"(?:created by |[a-z][^ (\n]*+\()[^\]\n]*+\n\t/[^\]\n]*+\n"
-_FRAMES = rf"(?:{_FRAME}|\ngoroutine \d++ \[[^\]\n]*+\]:\n)++"
+_FRAMES = rf"(?:{_FRAME}|\ngoroutine \d++ \[[^\]\n]*+\]:\n|\[signal SIG[^\]\n]*+\]\n)++"
 # An optional part has an empty alternative, which `re` tries much faster than it does `?`.
 _LINE = regex(
     rf"(?:([IWEF])({SECOND})(\.[0-9]{{6}}+) ++[0-9]++ [^ \n\]]++\] "

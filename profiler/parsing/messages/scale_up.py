@@ -34,8 +34,9 @@ _PREDICATE_REASONS = regex(
     r"predicateReasons=\[(.*?)\]|predicate mismatch, (?:cannot put \S+ on \S+ )?reason: (.*)"
 )
 _EITHER = regex(r"(?:\d+ )?node\(s\) didn't match pod affinity/anti-affinity(?: rules)?(?:, )?")
-_STORAGE = regex(r"(?i)volume|storage ?class|\bcsi")
-_DEVICES = regex(r"(?i)resource ?claim|DynamicResources")
+# These are searched for in lower case, which is several times as fast as ignoring the case.
+_STORAGE = regex(r"volume|storage ?class|c(?<!\wc)si")
+_DEVICES = regex(r"resource ?claim|dynamicresources")
 _IGNORED = regex(r", (\d{1,9}) ignored")
 _NOMINATED = regex(r", (\d{1,9}) with nominated")
 # An iteration can have tens of thousands of facts about the same names, which then share one copy.
@@ -66,9 +67,9 @@ def _refusal(error: str) -> tuple[str, scaling.Need | None, tuple[Taint, ...]]:
     reason = reasons[reasons.lastindex or 0] if reasons else _PREDICATE_NOISE.sub("", error)
     reason = without_general_affinity(reason)
     need: scaling.Need | None = None
-    if _STORAGE.search(error):
+    if _STORAGE.search(lower := error.lower()):
         need = "storage"
-    elif _DEVICES.search(error):
+    elif _DEVICES.search(lower):
         need = "devices"
     taints = _TAINT.findall(error.partition("[]v1.Taint{")[2])
     return reason, need, tuple(Taint(*each) for each in taints)
