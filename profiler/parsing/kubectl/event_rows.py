@@ -71,6 +71,7 @@ class AgedEvent(NamedTuple):
 
     event: Object
     age: float
+    is_undated: bool = False  # kubectl printed `<unknown>`, as it did for the scheduler's Events.
 
 
 def read_event_row(line: str, about: Object | None = None) -> AgedEvent | None:
@@ -101,7 +102,8 @@ def read_event_row(line: str, about: Object | None = None) -> AgedEvent | None:
         "message": message,
     }
     parts = re.findall(r"(\d+)(\w)", row.get("age", ""))
-    return AgedEvent(event, sum(int(number) * _SECONDS[unit] for number, unit in parts))
+    age = sum(int(number) * _SECONDS[unit] for number, unit in parts)
+    return AgedEvent(event, age, row.get("age") == "<unknown>")
 
 
 def node_named_in(message: str) -> str | None:
