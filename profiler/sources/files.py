@@ -108,7 +108,7 @@ def read_logs(
         tally.last_time = max(batch.last for batch in batches)
         if choose:
             batches = _chosen(batches, spool, firsts, tally, choose)
-        runs = spool.in_order(batches, lambda fraction: report((1 + fraction) / 2))
+        runs = spool.in_order(batches, lambda fraction: report((1 + fraction) / 2), last_time=True)
         yield from merged(chain.from_iterable(runs), firsts)
 
 

@@ -74,13 +74,22 @@ class Spool:
             ) from error
 
     def in_order(
-        self, batches: list[SpooledBatch], progress: Callable[[float], None] = lambda _: None
+        self,
+        batches: list[SpooledBatch],
+        progress: Callable[[float], None] = lambda _: None,
+        *,
+        last_time: bool = False,
     ) -> Iterator[list[LogRecord]]:
-        """Yields lists of records in time order. Equal times keep their order, and share a list."""
+        """Yields lists of records in time order. Equal times keep their order, and share a list.
+
+        If the batches are read for the `last_time`, the memory of each is given up as it is read.
+        """
         batches = sorted(batches)
         waiting: dict[SpooledBatch, list[LogRecord]] = {}
         for done, batch in enumerate(batches, 1):
             waiting[batch] = self.load(batch)
+            if last_time:
+                self._held.pop(batch.offset, None)
             check_whole(sum(each.size for each in waiting), "a log in no order must be sorted")
             safe = batches[done].first if done < len(batches) else float("inf")
             run = []
