@@ -13,6 +13,7 @@ from profiler.causes.failures import (
     with_dead_proxy,
     with_earlier_error,
 )
+from profiler.causes.triggers import State
 from profiler.cluster.model import Cluster, status_age, status_is_fresh
 from profiler.loop.period import Period, Silence, any_evidence, never_looped
 from profiler.loop.process import LEASE_WAIT_SECONDS
@@ -173,7 +174,7 @@ def standby(period: Period, cluster: Cluster) -> Iterator[Problem]:
     "The leader lease was lost",
     order=30,
     colour="#f1677b",
-    on=(),
+    on=(State.PROCESS_ENDED,),
     meaning=(
         "The autoscaler could not renew its lease in time, and exited on purpose. A restart "
         "forgets open scale-ups, backoffs and scale-down timers."
@@ -209,7 +210,7 @@ def lost_leadership(period: Period, cluster: Cluster) -> Iterator[Problem]:
     "A flag or a setting [[is|was]] invalid",
     order=40,
     colour="#d9603f",
-    on=(),
+    on=(State.PROCESS_ENDED,),
     meaning=(
         "The autoscaler exits at every start, because of a flag that this version lacks, or a "
         "value that it does not accept. No node is added or removed until that is corrected."
@@ -266,7 +267,7 @@ def _correction(error: str, flag: str) -> str:
     "The autoscaler crashed",
     order=50,
     colour="#ea2221",
-    on=(Exited,),
+    on=(State.PROCESS_ENDED, Exited),
     meaning="The process panicked, or exited on a fatal error that names no other cause.",
     advice=(
         "Fix the flag or the setting that the error names, or upgrade to the newest patch release. "
@@ -313,7 +314,7 @@ def _was_a_standby_starting(period: Period, times: int) -> bool:
     "The autoscaler was killed",
     order=60,
     colour="#b24037",
-    on=(Exited,),
+    on=(State.PROCESS_ENDED, Exited),
     meaning=(
         "The process restarted without logging why. This usually means that it was OOM-killed."
     ),
@@ -375,9 +376,11 @@ def _died_between_iterations(period: Period) -> bool:
 
 def _unexplained_exit(period: Period) -> Exited | None:
     """Returns a recent exit that the kubelet reports, unless the log gives its reason."""
-    exited, process = period.facts.last(Exited), period.process
+    if not (exited := period.facts.last(Exited)):
+        return None
+    process = period.process
     said_why = process.said_why_it_ended if process.ending else process.previous_said_why
-    recent = exited and (exited.backs_off or exited.at.time - exited.finished <= _RECENT_SECONDS)
+    recent = exited.backs_off or exited.at.time - exited.finished <= _RECENT_SECONDS
     return exited if recent and not said_why else None
 
 

@@ -4,14 +4,13 @@ from enum import IntEnum, auto
 
 from profiler.cluster.model import Cluster
 from profiler.loop.period import Period
-from profiler.model.facts.api import Failed
 from profiler.model.facts.loop import Fact, Stage
 
 
 class State(IntEnum):
     """A state of the iteration or of the cluster that a rule can be triggered by."""
 
-    PROCESS_ENDED = auto()  # This triggers every rule of the first tier.
+    PROCESS_ENDED = auto()
     SLOW_ITERATION = auto()
     UNDECIDED_ITERATION = auto()  # No line shows that it decided about the pending pods.
     UNTIMED_ITERATIONS = auto()  # The log shows idle iterations, but not when they start.
@@ -32,16 +31,11 @@ def triggers_of(period: Period, cluster: Cluster) -> Triggers | None:
     """Returns the period's triggers, or None if every rule must run."""
     if period.close == "open" or period.iteration is None or period.silences:
         return None
-    kinds: set[Trigger] = {*period.facts, *_states_of(period, cluster)}
-    if period.close == "exit":
-        kinds.add(State.PROCESS_ENDED)
-        if all(each.step == "panic" for each in period.facts.of(Failed)):
-            kinds.discard(Failed)  # A panic says nothing of the API server or of the cloud.
-    return frozenset(kinds)
+    return frozenset([*period.facts, *_states_of(period, cluster)])
 
 
 def _states_of(period: Period, cluster: Cluster) -> list[State]:
-    states = []
+    states = [State.PROCESS_ENDED] if period.close == "exit" else []
     if period.slow:
         states.append(State.SLOW_ITERATION)
     if period.reached.stage < Stage.DECIDE:

@@ -107,7 +107,9 @@ class Timeline:
         if self.process.ending:
             self._splitter.facts.append(fact)  # It comes too late to begin an iteration.
             return finished
-        self._splitter.feed(fact)
+        # A panic is only the process's end. It says nothing of the API server or of the cloud.
+        if not (type(fact) is Failed and fact.step == "panic"):
+            self._splitter.feed(fact)
         if about_process and processes.is_ended_by(self.process, fact):
             return finished + self._end_process(fact)
         return finished + self._seal(at.time)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from profiler.causes import CAUSES
 from profiler.causes.cause import Cause, Match, Problem, Tier
 from profiler.causes.statements import STATEMENTS
-from profiler.causes.triggers import State, Triggers, triggers_of
+from profiler.causes.triggers import Triggers, triggers_of
 from profiler.cluster.model import Cluster, status_is_fresh
 from profiler.cluster.nodes.add import MOST_PODS
 from profiler.cluster.pending_pods import fits_while_filtering, left_without_nodes
@@ -85,8 +85,7 @@ class Diagnosis(Struct):
             self._note_iteration(period)
         self._update_findings(problems + listed, period, cluster)
         self._update_clear_since(problems, period)
-        explaining = [each for each in actions if each.cause.tier is not Tier.UNKNOWN]
-        self.unexplained.apply(period, cluster, problems + explaining)
+        self.unexplained.apply(period, cluster, problems + actions)
         if telling := _STATEMENTS.intersection(period.facts):
             self.stated = self.stated | {kind: period.facts.of(kind)[-1] for kind in telling}
         if not (period.iteration and (own or actions)):
@@ -172,7 +171,7 @@ class Diagnosis(Struct):
         for match in matches:
             sighting = _sighting(match, period)
             known = self.gap and log.recent.get(sighting.key)
-            if known and self.gap and known.end < self.gap.end <= sighting.start:
+            if known and self.gap and known.ongoing and known.end < self.gap.end <= sighting.start:
                 log.close(known.key)  # Nothing shows that it held during the gap.
             seen.add(key := log.add(sighting))
             if match.problem.over:
@@ -213,8 +212,6 @@ def _rules_for(
 
     def is_due(cause: Cause) -> bool:
         if triggers is None or cause.on is None:
-            return True
-        if cause.tier is Tier.NOT_RUNNING and State.PROCESS_ENDED in triggers:
             return True
         return cause.id in still_open or not triggers.isdisjoint(cause.on)
 

@@ -105,7 +105,9 @@ class FindingEpisode(Episode, frozen=True, kw_only=True):
         )
         if self.ongoing and not later.earlier:
             return both
-        return both._with_occurrences([self._latest, *later.occurrences], later.in_a_row)
+        latest = (self._latest, *later.occurrences)
+        is_apart = not later.earlier and self.end < later.since
+        return both._with_occurrences(latest if is_apart else merged(latest), later.in_a_row)
 
     def until(self, time: float) -> Self:
         """Returns it as it was at an earlier time."""
@@ -119,13 +121,12 @@ class FindingEpisode(Episode, frozen=True, kw_only=True):
         """Counts the iterations with its cause that began in that time."""
         return max(0, bisect_right(self.row_starts, end) - bisect_left(self.row_starts, start))
 
-    def _with_occurrences(self, latest: Sequence[Episode], in_a_row: int) -> Self:
-        """Returns it with these occurrences in the place of its latest one."""
-        apart = merged(latest)
-        ended, sleep = apart[:-1], self.sleep
+    def _with_occurrences(self, latest: tuple[Episode, ...], in_a_row: int) -> Self:
+        """Returns it with these separate occurrences in the place of its latest one."""
+        ended, sleep = latest[:-1], self.sleep
         return replace(
             self,
-            since=apart[-1].start,
+            since=latest[-1].start,
             in_a_row=in_a_row,
             earlier=(self.earlier + ended)[1 - MAX_OCCURRENCES :],
             earlier_seconds=self.earlier_seconds + sum([each.length + sleep for each in ended]),

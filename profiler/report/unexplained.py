@@ -63,6 +63,9 @@ class UnexplainedLog:
 
     def apply(self, period: Period, cluster: Cluster, matches: Sequence[Match]) -> None:
         """Adds the period's lines, and drops the recent ones that its problems account for."""
+        if not (self._kept or Warned in period.facts):
+            return
+        matches = [each for each in matches if each.cause is not UNKNOWN]
         if lines := period.facts.of(Warned):
             quoted = {evidence for each in matches for evidence in each.problem.evidence}
             lines = tuple(each for each in lines if each.at not in quoted)
