@@ -30,7 +30,7 @@ class Link(Struct, frozen=True):
 class Span(Struct, frozen=True, gc=False, omit_defaults=True):
     """A timed part of a trace."""
 
-    span_id: str  # 16 hex digits
+    span_id: str  # 16 hex digits, or its position in a trace that is only for a waterfall
     parent_id: str | None
     name: str
     start: float

@@ -1,13 +1,15 @@
 """Collects the spans of a trace, including those of its API calls."""
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import zip_longest
 
-from profiler.loop.calls import answered_at, called_at
+from profiler.loop.calls import answered_at, called_at, sleep_after
 from profiler.model import names
-from profiler.model.figures import Basis, Evidence, Figure
+from profiler.model.figures import Basis, Evidence
 from profiler.model.observations import TappedCall, Target
-from profiler.model.timeline import UNKNOWN_STATUS, Call, CallTotal, Request
+from profiler.model.timeline import UNKNOWN_STATUS, Call, CallTotal, Phase, Request
 from profiler.model.trace import Attributes, Link, Span, SpanEvent, SpanKind, Trace, Value, span_id
 from profiler.report.findings import fit_to_show
 
@@ -17,12 +19,15 @@ _METHODS = ("GET", "PUT", "POST", "PATCH", "DELETE", "HEAD", "OPTIONS")
 
 
 class TraceBuilder:
-    """Gives each span its id, and keeps it within the time of its parent."""
+    """Gives each span its id, and keeps it within the time of its parent.
 
-    def __init__(self, trace_id: str) -> None:
-        self._trace_id = trace_id
+    With `local_ids`, an id is only the span's position, which takes no hashing.
+    """
+
+    def __init__(self, trace_id: str, *, local_ids: bool = False) -> None:
+        self._trace_id, self._local_ids = trace_id, local_ids
         self._spans: list[Span] = []
-        self._named = dict[str, int]()
+        self._named: dict[str, int] = {}
 
     def add(
         self,
@@ -54,14 +59,19 @@ class TraceBuilder:
         links: tuple[Link, ...] = (),
     ) -> Span:
         """Adds a span whose attributes and events are ready, and returns it."""
-        count, parent_id = 0, None
+        parent_id = None
         if parent:
             if not parent.start <= start <= end <= parent.end:
                 start, end = _within(parent, start, end)
+            parent_id = parent.span_id
+        if self._local_ids:
+            own_id = str(len(self._spans))
+        elif parent:
             # The id comes from the name and its count, so a longer log gives a span the same id.
             count = self._named[name] = self._named.get(name, 0) + 1
-            parent_id = parent.span_id
-        own_id = span_id(self._trace_id, name, count)
+            own_id = span_id(self._trace_id, name, count)
+        else:
+            own_id = span_id(self._trace_id)
         span = Span(own_id, parent_id, name, start, end, attributes, kind, error, events, links)
         self._spans.append(span)
         return span
@@ -100,19 +110,46 @@ def _event(evidence: Evidence, start: float, end: float) -> SpanEvent:
     return SpanEvent(names.EVIDENCE, min(max(evidence.time, start), end), _known(attributes))
 
 
-def add_call(builder: TraceBuilder, parent: Span, call: Call, sleep: Figure | None) -> None:
-    """Adds a call, with its wait in the limiter and the sleep before its retry."""
-    request, end = call.request, answered_at(call)
-    if call.wait:
-        about = _of_pause(request.verb, request.resource, call.wait.basis)
-        builder.put(parent, names.THROTTLE, called_at(call), call.start, about)
-    name, attributes = _of_request(request, call.status, call.end is not None)
-    if call.tapped:
-        attributes = attributes | _of_tapped(call.tapped)
-    builder.put(parent, name, call.start, end, attributes, "client", "error.type" in attributes)
-    if sleep:
-        about = _of_pause(request.verb, request.resource, sleep.basis)
-        builder.put(parent, names.RETRY_SLEEP, end, end + sleep.seconds, about)
+def add_phase(builder: TraceBuilder, parent: Span, phase: Phase) -> Span:
+    return builder.put(parent, phase.name, phase.start, phase.end, _of_phase(phase.basis))
+
+
+def add_calls(
+    builder: TraceBuilder, root: Span, phases: Sequence[Span], calls: Sequence[Call]
+) -> None:
+    """Adds each call, with its wait in the limiter and the sleep before its retry.
+
+    They go under the phase that holds most of them, or else under the root.
+    """
+    for call, following in zip_longest(calls[:MOST_CALLS], calls[1:MOST_CALLS]):
+        request, sleep = call.request, sleep_after(call, following)
+        called, sent, answered = called_at(call), call.start, answered_at(call)
+        end = answered + sleep.seconds if sleep else answered
+        slack = 0.002 + (end - called) / 4
+        parent = root
+        for span in phases:
+            if (
+                span.end + 0.002 >= sent >= span.start
+                and span.start - slack <= called
+                and end <= span.end + slack
+            ):
+                parent = span
+                break
+        if call.wait:
+            about = _of_pause(request.verb, request.resource, call.wait.basis)
+            builder.put(parent, names.THROTTLE, called, sent, about)
+        name, attributes = _of_request(request, call.status, call.end is not None)
+        if call.tapped:
+            attributes = attributes | _of_tapped(call.tapped)
+        builder.put(parent, name, sent, answered, attributes, "client", "error.type" in attributes)
+        if sleep:
+            about = _of_pause(request.verb, request.resource, sleep.basis)
+            builder.put(parent, names.RETRY_SLEEP, answered, end, about)
+
+
+@cache
+def _of_phase(basis: Basis) -> Attributes:
+    return {names.BASIS: basis}
 
 
 @lru_cache(maxsize=64)

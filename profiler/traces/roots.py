@@ -1,44 +1,48 @@
 """Builds the traces of iterations, node adds, node removals, start-ups and findings."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from profiler.causes import CAUSES
 from profiler.causes.cause import Tier
-from profiler.loop.calls import answered_at, called_at, sleep_after
+from profiler.loop.calls import called_at
 from profiler.model import names
+from profiler.model.cpu import Profiled
 from profiler.model.kept_nodes import NodeRemoval
 from profiler.model.observations import Target
 from profiler.model.report import DiagnosedIteration, Finding, Sealed
-from profiler.model.timeline import Call, NodeAdd, Phase, Startup
+from profiler.model.timeline import Call, NodeAdd, Phase, Startup, Traffic
 from profiler.model.trace import Link, Span, Trace, span_id
 from profiler.report.node_add_stats import outcome_of
 from profiler.text import count, duration, quoted
-from profiler.traces.builder import MOST_CALLS, TraceBuilder, add_call, add_call_total
+from profiler.traces.builder import MOST_CALLS, TraceBuilder, add_call_total, add_calls, add_phase
 
 _FINDING_SECONDS = 60.0
 _LONGEST_REASON = 300
 
 
-def trace_of(sealed: Sealed, target: Target, version: str | None) -> Trace | None:
+def trace_of(
+    sealed: Sealed, target: Target, version: str | None, *, local_ids: bool = False
+) -> Trace | None:
+    """Returns its trace, if it has one. One with `local_ids` is only fit for a waterfall."""
+    if isinstance(sealed, Traffic | Profiled) or sealed.trace_id is None:
+        return None
+    builder = TraceBuilder(sealed.trace_id, local_ids=local_ids)
     match sealed:
         case DiagnosedIteration():
-            builder = _iteration(sealed)
+            _iteration(builder, sealed)
         case NodeAdd():
-            builder = _node_add(sealed)
+            _node_add(builder, sealed)
         case NodeRemoval():
-            builder = _node_removal(sealed)
+            _node_removal(builder, sealed)
         case Startup():
-            builder = _startup(sealed)
-        case Finding(trace_id=str(trace_id)):
-            builder = _finding(sealed, trace_id)
-        case _:
-            return None
+            _startup(builder, sealed)
+        case Finding():
+            _finding(builder, sealed)
     return builder.trace(target, version)
 
 
-def _iteration(diagnosed: DiagnosedIteration) -> TraceBuilder:
-    builder, iteration = TraceBuilder(diagnosed.trace_id), diagnosed.iteration
+def _iteration(builder: TraceBuilder, diagnosed: DiagnosedIteration) -> None:
+    iteration = diagnosed.iteration
     own = [call for call in iteration.calls if call.origin == "loop"]
     others = [call for call in iteration.calls if call.origin == "background"]
     root = builder.add(
@@ -74,40 +78,23 @@ def _iteration(diagnosed: DiagnosedIteration) -> TraceBuilder:
     if others:
         span = min(map(called_at, others)), max(call.end or call.start for call in others)
         _add_phases(builder, builder.add(root, names.BACKGROUND, span, {}), (), others)
-    return builder
 
 
 def _add_phases(
     builder: TraceBuilder, root: Span, phases: Sequence[Phase], calls: Sequence[Call]
 ) -> dict[str, Span]:
-    """Adds the phases, and each call under the phase that holds most of it, or under the root.
-
-    Returns the spans of the phases and their parts, by name.
-    """
+    """Adds the phases and the calls. Returns the spans of the phases and their parts, by name."""
     spans, parts = [], []
     for phase in phases:
-        spans.append(
-            builder.add(root, phase.name, (phase.start, phase.end), {names.BASIS: phase.basis})
-        )
+        spans.append(add_phase(builder, root, phase))
         for part in phase.parts:
-            times = part.start, part.end
-            parts.append(builder.add(spans[-1], part.name, times, {names.BASIS: part.basis}))
-    for call, following in zip_longest(calls[:MOST_CALLS], calls[1:MOST_CALLS]):
-        sleep = sleep_after(call, following)
-        start, end = called_at(call), answered_at(call) + (sleep.seconds if sleep else 0.0)
-        slack = 0.002 + (end - start) / 4
-        parent = root
-        for span in spans:
-            is_sent_in_it = span.start <= call.start <= span.end + 0.002
-            if is_sent_in_it and span.start - slack <= start and end <= span.end + slack:
-                parent = span
-                break
-        add_call(builder, parent, call, sleep)
+            parts.append(add_phase(builder, spans[-1], part))
+    add_calls(builder, root, spans, calls)
     return {span.name: span for span in spans + parts}
 
 
-def _node_add(add: NodeAdd) -> TraceBuilder:
-    builder, asked = TraceBuilder(add.trace_id), add.iteration_trace_id
+def _node_add(builder: TraceBuilder, add: NodeAdd) -> None:
+    asked = add.iteration_trace_id
     what = f"Node {add.node}" if add.node else "A node" if add.count == 1 else f"{add.count} nodes"
     reason = add.reason and add.reason[:_LONGEST_REASON]
     outcome = f"{outcome_of(add)} ({reason})" if reason else outcome_of(add)
@@ -130,11 +117,10 @@ def _node_add(add: NodeAdd) -> TraceBuilder:
         links=(Link(asked, span_id(asked)),) if asked else (),
     )
     _add_phases(builder, root, add.stages, ())
-    return builder
 
 
-def _startup(startup: Startup) -> TraceBuilder:
-    builder, took = TraceBuilder(startup.trace_id), duration(startup.end - startup.start)
+def _startup(builder: TraceBuilder, startup: Startup) -> None:
+    took = duration(startup.end - startup.start)
     summary = (
         f"The loop started after {took}."
         if startup.reached_loop
@@ -151,11 +137,9 @@ def _startup(startup: Startup) -> TraceBuilder:
         },
     )
     _add_phases(builder, root, startup.phases, startup.calls)
-    return builder
 
 
-def _finding(finding: Finding, trace_id: str) -> TraceBuilder:
-    builder = TraceBuilder(trace_id)
+def _finding(builder: TraceBuilder, finding: Finding) -> None:
     builder.add(
         None,
         names.FINDING,
@@ -174,12 +158,10 @@ def _finding(finding: Finding, trace_id: str) -> TraceBuilder:
         error=True,
         evidence=finding.evidence,
     )
-    return builder
 
 
-def _node_removal(removal: NodeRemoval) -> TraceBuilder:
-    builder, began = TraceBuilder(removal.trace_id), removal.iteration_trace_id
-    failed = removal.outcome == "failed"
+def _node_removal(builder: TraceBuilder, removal: NodeRemoval) -> None:
+    began, failed = removal.iteration_trace_id, removal.outcome == "failed"
     root = builder.add(
         None,
         names.NODE_REMOVAL,
@@ -199,7 +181,6 @@ def _node_removal(removal: NodeRemoval) -> TraceBuilder:
     for stage in removal.stages:
         span, is_last = (stage.start, stage.end), stage is removal.stages[-1]
         builder.add(root, stage.name, span, {names.BASIS: stage.basis}, error=failed and is_last)
-    return builder
 
 
 def _removal_summary(removal: NodeRemoval) -> str:
