@@ -187,12 +187,12 @@ class Core:
         """Returns the iterations and node adds that are not final yet, as they now stand."""
         return [*self._open_node_adds(), *self._preview().iterations]
 
-    def trace(self, sealed: Sealed) -> Trace | None:
+    def trace(self, sealed: Sealed, *, local_ids: bool = False) -> Trace | None:
         """Returns its trace, under the name of the replica that ran at the time."""
         time = sealed.iteration.start if isinstance(sealed, DiagnosedIteration) else sealed.end
         sources = self._sources or [_UNNAMED]
         source = sources[max(bisect_right(sources, time, key=attrgetter("since")) - 1, 0)]
-        return trace_of(sealed, source.target, source.version)
+        return trace_of(sealed, source.target, source.version, local_ids=local_ids)
 
     def now(self) -> Now:
         preview = self._preview()
