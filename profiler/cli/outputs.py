@@ -106,11 +106,11 @@ class Outputs(ExitStack):
         return _learning(self._names, observations) if self._names else observations
 
     def send(self, core: Core, sealed: Iterable[Sealed]) -> None:
-        wants_traces = self.wants_traces
+        wants_traces, is_for_page = self.wants_traces, not self.wants_every_trace
         for each in sealed:
             if self._trees:
                 self._trees.take(each)
-            if wants_traces and (trace := core.trace(each)):
+            if wants_traces and (trace := core.trace(each, local_ids=is_for_page)):
                 self.take([trace])
         self._began = core.began
 
