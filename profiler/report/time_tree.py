@@ -7,6 +7,7 @@ rest of each use goes where there is room, which makes it inferred.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -30,6 +31,7 @@ USES: dict[TimeUse, str] = {
     "other": "unexplained",
 }
 NOT_PROFILED = "no CPU profile"
+_SECONDS = attrgetter("seconds")
 _NO_TIME = 1e-6
 _SMALLEST_SHARE = 0.003  # A function with less of its phase's CPU time is left in its caller.
 _LEAST_COVERED = 0.1  # A phase that covers less of a profile is not what the profile shows.
@@ -80,19 +82,25 @@ def tree_of(iteration: Iteration, profiles: Sequence[Profiled] = ()) -> TimeNode
 
 def merged(nodes: Iterable[TimeNode]) -> tuple[TimeNode, ...]:
     """Adds up the nodes that have the same name, and their children in turn."""
-    by_name = defaultdict[str, list[TimeNode]](list)
+    by_name: dict[str, list[TimeNode]] = {}
     for node in nodes:
-        by_name[node.name].append(node)
+        by_name.setdefault(node.name, []).append(node)
     sums = [alike[0] if len(alike) == 1 else _sum(alike) for alike in by_name.values()]
-    return tuple(sorted(sums, key=lambda node: -node.seconds))
+    sums.sort(key=_SECONDS, reverse=True)
+    return tuple(sums)
 
 
 def _sum(alike: Sequence[TimeNode]) -> TimeNode:
-    seconds = sum(node.seconds for node in alike)
-    # A sliver that is less exact does not change how the whole is known.
-    basis = weakest({node.basis for node in alike if node.seconds >= seconds / 100} or {"inferred"})
-    children = merged(child for node in alike for child in node.children)
-    count = sum(node.count for node in alike)
+    seconds = sum(map(_SECONDS, alike))
+    count, bases, below = 0, set(), []
+    for node in alike:
+        count += node.count
+        below += node.children
+        # A sliver that is less exact does not change how the whole is known.
+        if node.seconds >= seconds / 100:
+            bases.add(node.basis)
+    basis = bases.pop() if len(bases) == 1 else weakest(bases or {"inferred"})
+    children = merged(below) if below else ()
     return TimeNode(alike[0].name, alike[0].kind, seconds, basis, count, children)
 
 
