@@ -77,17 +77,23 @@ class Core:
     """The whole pipeline for one autoscaler. Only `feed` and `finish` change it.
 
     `started` dates a report that is asked for before the first observation. `no_autoscaler` says
-    that the caller searched the cluster, and found no sign of an autoscaler.
+    that the caller searched the cluster, and found no sign of an autoscaler. `reader` makes the
+    facts, and must be a new one.
     """
 
     def __init__(
-        self, settings: Settings = Settings(), *, started: float = 0.0, no_autoscaler: bool = False
+        self,
+        settings: Settings = Settings(),
+        *,
+        started: float = 0.0,
+        no_autoscaler: bool = False,
+        reader: FactReader | None = None,
     ) -> None:
         self.understood = False  # Some observation was recognisably an autoscaler's.
         self.began: float | None = None  # This is the time of the first observation.
         self._settings, self._started, self._no_autoscaler = settings, started, no_autoscaler
         self._buffer = ReorderBuffer()
-        self._reader = FactReader()
+        self._reader = reader or FactReader()
         self._timeline = Timeline(settings)
         self._tracker = ClusterTracker(settings.pod)
         self._diagnosis = Diagnosis()
