@@ -68,12 +68,13 @@ def replay(
     outputs: Outputs,
 ) -> Report:
     """Returns the report on files or a recording, and sends each finished trace to the outputs."""
-    core, tally = Core(settings), Tally()
+    is_whole = window == (None, None)
+    core, tally = Core(settings, reader=outputs.reader() if is_whole else None), Tally()
     choose = Chooser(autoscaler_pod, settings, window, tally.note)
     with ExitStack() as reading:
-        observations = outputs.reading(_read(paths, tally, now, choose, reading))
-        if window != (None, None):
-            observations = within(observations, *window)
+        observations = _read(paths, tally, now, choose, reading)
+        if not is_whole:
+            observations = within(outputs.reading(observations), *window)
         outputs.send(core, core.feed_in_order(observations))
     if not (core.understood or any(map(may_be_the_autoscalers, tally.beginnings))):
         raise BadInput(

@@ -2,13 +2,14 @@
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from profiler.core import Core
 from profiler.model.errors import BadInput, OutsideFailure
+from profiler.model.facts.loop import Fact
 from profiler.model.observations import LogRecord, Observation
 from profiler.model.profile import LoopProfile, TimeTree
 from profiler.model.report import Report, Sealed
@@ -101,9 +102,15 @@ class Outputs(ExitStack):
     def wants_traces(self) -> bool:
         return self.wants_every_trace or self._waterfalls is not None
 
+    def reader(self) -> FactReader:
+        """Returns a reader for a core. --redact-names learns names from the facts that it makes."""
+        return _LearningReader(self._names) if self._names else FactReader()
+
     def reading(self, observations: Iterator[Observation]) -> Iterator[Observation]:
-        """Returns the same observations. --redact-names learns names from them as they pass."""
-        return _learning(self._names, observations) if self._names else observations
+        """Returns the same observations, and learns names from them, for a core that skips some."""
+        return (
+            map(_LearningReader(self._names).noted, observations) if self._names else observations
+        )
 
     def send(self, core: Core, sealed: Iterable[Sealed]) -> None:
         wants_traces, is_for_page = self.wants_traces, not self.wants_every_trace
@@ -199,17 +206,33 @@ class Outputs(ExitStack):
         return True
 
 
-def _learning(names: "NameRedactor", observations: Iterator[Observation]) -> Iterator[Observation]:
-    reader, learned = FactReader(), set[tuple[str, str | None, str]]()
-    for seen in observations:
-        if type(seen) is not LogRecord or seen.unread:
-            names.learn(reader.facts(seen))
-        elif (line := (seen.message, seen.file, seen.replica)) not in learned:
-            if len(learned) == _MOST_LEARNED_LINES:
-                learned.clear()
-            learned.add(line)
-            names.learn(reader.facts(seen))
-        yield seen
+class _LearningReader(FactReader):
+    """Teaches a redactor the names in the facts that it makes."""
+
+    def __init__(self, names: "NameRedactor") -> None:
+        super().__init__()
+        self._names = names
+        self._learned: set[tuple[str, str | None, str]] = set()
+
+    def reader_of(self, kind: type[object]) -> Callable[[Any], list[Fact]]:
+        facts_of, learned = super().reader_of(kind), self._learned
+
+        def learning(seen: Observation) -> list[Fact]:
+            facts = facts_of(seen)
+            if type(seen) is LogRecord and not seen.unread:
+                if (line := (seen.message, seen.file, seen.replica)) in learned:
+                    return facts
+                if len(learned) == _MOST_LEARNED_LINES:
+                    learned.clear()
+                learned.add(line)
+            self._names.learn(facts)
+            return facts
+
+        return learning
+
+    def noted(self, seen: Observation) -> Observation:
+        self.facts(seen)
+        return seen
 
 
 def _print(report: Report, *, as_json: bool, as_markdown: bool, verbose: bool) -> None:
