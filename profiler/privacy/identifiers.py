@@ -66,8 +66,11 @@ _PATTERNS = {
 }
 _OWN_ID = re.compile(r"(?:[\da-f]{16}){1,2}")  # A span's or a trace's id holds no clue.
 # The patterns treat all digits alike, except in these words.
-_WITH_CERTAIN_DIGIT = re.compile(r"%[23]|[oO](?i:cid)")
+_WITH_CERTAIN_DIGIT = re.compile(r"%[23]|[oO](?i:cid)|\.(?i:(?<=gcr\.)io|pkg\.dev)")
 _DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
+_POINTER = re.compile(
+    r"0x(?<=[ ({+=]0x)[0a-f]++(?=[\s,)}?\]]|$)"
+)  # A stack has new ones each time.
 _CERTIFIED = re.compile(r"certificate is valid for ((?:[\w*.-]++, )++not [\w.-]++)")
 _CLUES = [
     (kind, re.compile(pattern, re.IGNORECASE | re.ASCII))
@@ -86,7 +89,7 @@ PUBLIC_DOMAIN = re.compile(
 _ESCAPE = r"%[2-7][\dA-Fa-f]|\\[nt]"
 _WORD = re.compile(_ESCAPE + r"|[a-z\d]+(?:[.-][a-z\d]+)*", re.IGNORECASE | re.ASCII)
 _ADDRESS = re.compile(
-    r"(?<![a-z\d])ip-(?P<dashed>\d{1,3}(?:-\d{1,3}){3})(?!\d)(?:(?:\.[a-z\d-]+){1,3}?\.internal)?"
+    r"(?<![a-z\d])ip-\d{1,3}(?:-\d{1,3}){3}(?!\d)(?:(?:\.[a-z\d-]+){1,3}?\.internal)?"
     r"|(?:(?<![A-Za-z\d.])|(?<=\\[nt])|(?<=%[23][A-Fa-f]))"
     r"(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z\d]|\.\d)"
     r"|(?:(?<![\w:.])|(?<=[g-z]:)(?!:))(?:[\da-fA-F]{0,4}:){2,7}(?:[\da-fA-F]{1,4}|(?<=::))(?!\w|\.\d)",
@@ -164,7 +167,11 @@ class Redactor:
     def _without_addresses(self, text: str) -> str:
         # An earlier release may have stored it with fewer secrets removed.
         text = cleaned(text)
-        return _ADDRESS.sub(self._address, text) if _has_address(shape_of(text)) else text
+        pieces, place = [], 0
+        for start, end in _addresses_in(shape_of(text)):
+            pieces += text[place:start], self._address(text[start:end])
+            place = end
+        return "".join([*pieces, text[place:]])
 
     def _without_identifiers(self, text: str) -> str:
         return _WORD.sub(self._word, text)
@@ -176,18 +183,18 @@ class Redactor:
             self._pseudonyms[value] = f"{kind}-{self._counts[kind]}"
         return self._pseudonyms[value]
 
-    def _address(self, found: re.Match[str]) -> str:
+    def _address(self, written: str) -> str:
+        dashed = written.startswith("ip-") and written[3:].partition(".")[0]
         try:
-            address = ip_address((found["dashed"] or found[0]).replace("-", "."))
+            address = ip_address((dashed or written).replace("-", "."))
         except ValueError:  # It is a time or a version.
-            return found[0]
+            return written
         if address.is_unspecified:
-            return found[0]
-        return self._pseudonym("ip", str(address)) + ("-host" if found["dashed"] else "")
+            return written
+        return self._pseudonym("ip", str(address)) + ("-host" if dashed else "")
 
     def _learn_identifiers(self, text: str) -> None:
-        clues = _clues_in(shape_of(text))
-        found = [(kind, value) for kind, clue in clues for value in clue.findall(text)]
+        found = [(kind, text[start:end]) for kind, start, end in _values_in(shape_of(text))]
         for names in _CERTIFIED.findall(text):
             found += [("host", name) for name in _WORD.findall(names) if "." in name]
         for kind, value in found:
@@ -210,15 +217,22 @@ class Redactor:
 
 
 def shape_of(text: str) -> str:
-    """Returns the text with each digit as 0. Texts of one shape need only one search for clues."""
-    return text if _WITH_CERTAIN_DIGIT.search(text) else text.translate(_DIGITS_TO_ZERO)
+    """Returns the text with each digit as 0, and so each hex digit of a pointer.
+
+    The patterns match texts of one shape in the same places, so only the shape is searched.
+    """
+    if _WITH_CERTAIN_DIGIT.search(text):
+        return text
+    shape = text.translate(_DIGITS_TO_ZERO)
+    return _POINTER.sub(lambda found: "0x".ljust(len(found[0]), "0"), shape)
 
 
 @lru_cache(MOST_REMEMBERED)
-def _has_address(shape: str) -> bool:
-    return bool(_ADDRESS.search(shape))
+def _addresses_in(shape: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _ADDRESS.finditer(shape)]
 
 
 @lru_cache(MOST_REMEMBERED)
-def _clues_in(shape: str) -> list[tuple[str, re.Pattern[str]]]:
-    return [(kind, clue) for kind, clue in _CLUES if clue.search(shape)]
+def _values_in(shape: str) -> list[tuple[str, int, int]]:
+    """Returns the kind, the start and the end of each value that a clue finds."""
+    return [(kind, *found.span(1)) for kind, clue in _CLUES for found in clue.finditer(shape)]

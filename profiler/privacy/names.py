@@ -7,7 +7,7 @@ error. A learned name is replaced wherever it stands, except within one of our o
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, Literal, get_args, get_origin
 
@@ -78,7 +78,7 @@ _CLUES = [
     ("name", r"\barn:[\w-]+:[^\s/]*/([\w./+=-]+)", "arn:"),
     (
         "name",
-        rf"\bk8s\.io/cluster-autoscaler/(?!enabled|node-template)({WORD})",
+        rf"\bk\ds\.io/cluster-autoscaler/(?!enabled|node-template)({WORD})",
         "cluster-autoscaler/",
     ),
     ("name", rf"(?<![\w.-])({WORD})@\w", "@"),
@@ -91,6 +91,7 @@ _NOUN = re.compile(r"\b(node|group) $")
 _PSEUDONYM = re.compile(r"(?:ip|file)-\d+(?:-host)?")
 _MOST_PARTS = 64
 _PLAIN = NO_TEXT | {str}
+_TEXT = (str, str | None)
 
 
 class NameRedactor(Redactor):
@@ -113,14 +114,16 @@ class NameRedactor(Redactor):
         if isinstance(value, str):
             if kind:
                 self._learn_once(kind, value)
-        elif (fields := _fields_of(value)) is not None:
-            for field, item in fields.items():
+        elif isinstance(value, dict):
+            for field, item in value.items():
                 if item and (field in _KIND_OF_FIELD or type(item) not in _PLAIN):
                     self.learn(item, _KIND_OF_FIELD.get(field))
-            if fields is not value and (name := fields.get("name")):
-                holder = fields.get("resource") or type(value).__name__.replace("Subject", "")
-                if named := _KIND_OF_HOLDER.match(str(holder or fields.get("kind"))):
-                    self.learn(name, named.lastgroup)
+        elif (fields := _fields_with_names(type(value))) is not None:
+            for field in fields:
+                if item := getattr(value, field):
+                    self.learn(item, _KIND_OF_FIELD.get(field))
+            if (name := getattr(value, "name", None)) and (kind := _kind_of_name_in(value)):
+                self.learn(name, kind)
         elif isinstance(value, SEQUENCES):
             for item in value:
                 self.learn(item, kind)
@@ -131,11 +134,10 @@ class NameRedactor(Redactor):
 
     def _search(self, texts: list[str]) -> None:
         for text in texts:
-            for kind, clue in _clues_for(shape_of(text)):
-                for found in clue.finditer(text):
-                    start, name = found.start(1), found[1].partition("/")[0]
-                    if not self._allow_list.is_in_phrase(text, start, start + len(name)):
-                        self._learn_name(kind, found[1])
+            for kind, start, end in _names_by_place(shape_of(text)):
+                name = text[start:end]
+                if not self._allow_list.is_in_phrase(text, start, start + len(name.split("/")[0])):
+                    self._learn_once(kind, name)
         super()._search(texts)
 
     def _forget_redacted(self) -> None:
@@ -162,9 +164,9 @@ class NameRedactor(Redactor):
         if kind == "pod" and (owner := inferred_owner(last).name) != last:
             self._learn_name("workload", owner)
 
-    def _address(self, found: re.Match[str]) -> str:
+    def _address(self, written: str) -> str:
         """Leaves a node that is named after its address to be replaced as a node."""
-        return found[0] if found[0] in self._kinds else super()._address(found)
+        return written if written in self._kinds else super()._address(written)
 
     def _replaced(self, value: Any, field: str = "", is_own: bool = False) -> Any:
         copy, own_words = self._replaced, self._allow_list.literals
@@ -262,22 +264,36 @@ class NameRedactor(Redactor):
 
 
 @lru_cache(MOST_REMEMBERED)
-def _clues_for(text: str) -> list[tuple[str, re.Pattern[str]]]:
-    """Returns the clues that could find a name in this text, whatever its digits are."""
-    if not re.search(r"[ /:=@]", text):
+def _names_by_place(shape: str) -> list[tuple[str, int, int]]:
+    """Returns the kind, the start and the end of each name that a clue finds."""
+    if not re.search(r"[ /:=@]", shape):
         return []
-    folded = text.casefold()  # A search that ignores case is several times as slow.
+    folded = shape.casefold()  # A search that ignores case is several times as slow.
     signs = {sign for sign, pattern in _SIGNS.items() if pattern.search(folded)}
-    return [(kind, re.compile(clue, re.IGNORECASE)) for kind, clue, sign in _CLUES if sign in signs]
+    return [
+        (kind, *found.span(1))
+        for kind, clue, sign in _CLUES
+        if sign in signs
+        for found in re.finditer(clue, shape, re.IGNORECASE)
+    ]
 
 
-def _fields_of(value: Any) -> dict[str, Any] | None:
-    """Returns the fields of a struct, a dict or a named tuple."""
-    if hasattr(value, "__struct_fields__"):  # `isinstance` is slow to refuse a struct.
-        return structs.asdict(value)
-    if isinstance(value, dict):
-        return value
-    return value._asdict() if hasattr(value, "_asdict") else None
+@cache
+def _fields_with_names(holder: type) -> Sequence[str] | None:
+    """Returns the fields of a struct or a named tuple that can hold a name, directly or deeper."""
+    if not issubclass(holder, Struct):
+        return getattr(holder, "_fields", None)
+    return [
+        field.name
+        for field in structs.fields(holder)
+        if field.name in _KIND_OF_FIELD or not (field.type in _TEXT or _is_choice(field.type))
+    ]
+
+
+def _kind_of_name_in(value: object) -> str | None:
+    holder = getattr(value, "resource", None) or type(value).__name__.replace("Subject", "")
+    named = _KIND_OF_HOLDER.match(str(holder or getattr(value, "kind", None)))
+    return named.lastgroup if named else None
 
 
 @cache
