@@ -18,7 +18,7 @@ from profiler.model.trace import Trace
 from profiler.parsing.reader import FactReader
 from profiler.report.profile import TimeTrees
 from profiler.sinks import json
-from profiler.sinks.delivery import PartlyRejected, Sink, fan_out, one_by_one
+from profiler.sinks.delivery import PartlyRejected, Sink, fan_out
 from profiler.text import one_line
 
 if TYPE_CHECKING:
@@ -167,6 +167,9 @@ class Outputs(ExitStack):
     def _flush(self) -> None:
         batch, self._batch, self._batch_spans = self._batch, [], 0
         self._sent += len(batch)
+        if self._redactor and self._waterfalls is not None and not self.wants_every_trace:
+            self._waterfalls.offer_all(batch, self._redactor.traces)
+            return
         batch = self._redactor.traces(batch) if self._redactor else batch
         if self._store:  # It is opened this late so that bad input leaves no empty store.
             from profiler.sinks.history import HistoryWriter
@@ -180,7 +183,7 @@ class Outputs(ExitStack):
                 self._history = HistoryWriter(store)
             except OutsideFailure as failure:
                 self._failure = failure
-        page = [] if self._waterfalls is None else [one_by_one(self._waterfalls.offer)]
+        page = [] if self._waterfalls is None else [self._waterfalls.offer_all]
         fan_out(batch, [*page, *self._sinks], self._sink_failed)
 
     def _sink_failed(self, sink: Sink, error: Exception) -> None:

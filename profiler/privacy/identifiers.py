@@ -115,14 +115,18 @@ class Redactor:
         self._learn_from(value)
         return self._replaced(value)
 
-    def traces(self, traces: Sequence[Trace]) -> list[Trace]:
-        """Returns redacted copies. Of the spans that have the same content, it redacts one."""
-        heads = [structs.replace(trace, spans=()) for trace in traces]
+    def traces(self, traces: Sequence[Trace], left_out: Sequence[Trace] = ()) -> list[Trace]:
+        """Returns redacted copies. Of the spans that have the same content, it redacts one.
+
+        It also learns from the traces that are `left_out`, since the others may have their names.
+        """
+        heads = [structs.replace(trace, spans=()) for trace in (*traces, *left_out)]
         spans = [span for trace in traces for span in trace.spans]
         contents = [span.content for span in spans]
         distinct = dict(zip(contents, spans, strict=True))
-        self._learn_from([heads, [distinct[key] for key in distinct if key not in self._spans]])
-        heads = self._replaced(heads)
+        every = distinct | {span.content: span for trace in left_out for span in trace.spans}
+        self._learn_from([heads, [every[key] for key in every if key not in self._spans]])
+        heads = self._replaced(heads[: len(traces)])
         done = {key: self._spans.get(key) or self._replaced(distinct[key]) for key in distinct}
         self._spans = done if len(self._spans) > MOST_REMEMBERED else self._spans | done
         redacted = map(Span.with_content_of, spans, map(done.__getitem__, contents))

@@ -19,14 +19,6 @@ def fan_out(
             failed(sink, error)
 
 
-def one_by_one(take: Callable[[Trace], None]) -> Sink:
-    def sink(traces: Sequence[Trace]) -> None:
-        for trace in traces:
-            take(trace)
-
-    return sink
-
-
 class Postponed(OutsideFailure):
     """The receiver may take the traces later, and has asked for a pause of this many seconds."""
 

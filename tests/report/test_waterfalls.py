@@ -1,10 +1,12 @@
 import subprocess
 import sys
 import tracemalloc
+import zlib
 
 from msgspec.structs import replace
 
 from profiler.model import names
+from profiler.privacy.names import NameRedactor
 from profiler.sinks.html import Waterfalls
 from tests.report import made
 from tests.support import traces
@@ -88,6 +90,19 @@ def test_a_trace_that_is_offered_twice_is_kept_once():
         kept.offer(trace)
 
     assert len(kept.chosen()) == 1
+
+
+def test_a_trace_that_finds_no_place_still_teaches_its_names():
+    offered = made.iterations(["nothing-to-do"] * 100)
+    offered[20] = with_attributes(offered[20], {names.NODE: "cache"})
+    offered[-1] = with_attributes(offered[-1], {names.SUMMARY: "It waits for cache."})
+    kept = Waterfalls(most_traces=5)
+
+    kept.offer_all(offered, NameRedactor().traces)
+
+    assert len(kept.held) == 5
+    assert offered[20].trace_id not in ids(kept.held)
+    assert b"It waits for node-1." in zlib.decompress(kept.held[-1].packed)
 
 
 def test_the_sidecar_does_not_pay_for_jinja_until_it_renders():

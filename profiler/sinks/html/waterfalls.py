@@ -7,10 +7,11 @@ import sys
 import zlib
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, compress, zip_longest
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from profiler.causes.normal import nothing_to_do
 from profiler.model import names
@@ -23,6 +24,9 @@ MOST_BYTES = 3_000_000
 _SLACK = 1.2
 _LEVEL = 3  # zlib's default takes twice as long, to save a tenth.
 _FEW = 50  # of the newest and of the slowest, which are kept even if they are idle
+
+# This returns the first traces as they may be shown. It gets the others only to learn from them.
+Redact = Callable[[Sequence[Trace], Sequence[Trace]], Sequence[Trace]]
 
 
 class Waterfall(Struct, frozen=True, gc=False):
@@ -56,6 +60,27 @@ class Waterfalls:
         self._last_verdict = ""
 
     def offer(self, trace: Trace) -> None:
+        self.offer_all([trace])
+
+    def offer_all(self, traces: Sequence[Trace], redact: Redact = lambda kept, _: kept) -> None:
+        """Chooses first, so that only the traces which find a place are redacted and compressed."""
+        new = [self._unpacked(trace) for trace in traces]
+        has_place = [True] * len(new)
+        if len(self._held) + len(new) > self._most_traces * _SLACK:
+            chosen = self._chosen_of(self._held + new)
+            self._hold([each for each in chosen if each.packed])
+            placed = {each.trace_id for each in chosen if not each.packed}
+            has_place = [each.trace_id in placed for each in new]
+        left_out = [trace for trace, stays in zip(traces, has_place, strict=True) if not stays]
+        kept = redact(list(compress(traces, has_place)), left_out)
+        for waterfall, trace in zip(compress(new, has_place), kept, strict=True):
+            self._held.append(replace(waterfall, packed=(packed := pack(trace))))
+            self._bytes += len(packed)
+            if self._bytes > self._most_bytes * _SLACK:
+                self._hold(self.chosen())
+
+    def _unpacked(self, trace: Trace) -> Waterfall:
+        """Counts the trace, and returns its waterfall with nothing in it yet."""
         root, facts = trace.root, trace.root.attributes
         causes = facts.get(names.CAUSES) or facts.get(names.CAUSE) or facts.get(names.OUTCOME, "")
         verdict = sys.intern(" ".join(causes) if isinstance(causes, tuple) else str(causes))
@@ -68,16 +93,15 @@ class Waterfalls:
             seconds=root.end - root.start,
             position=self._iterations,
             differs=is_iteration and verdict != self._last_verdict,
-            packed=pack(trace),
+            packed=b"",
         )
         if is_iteration:
             self._iterations += 1
             self._last_verdict = verdict
-        self._held.append(waterfall)
-        self._bytes += len(waterfall.packed)
-        if len(self._held) > self._most_traces * _SLACK or self._bytes > self._most_bytes * _SLACK:
-            self._held = self.chosen()
-            self._bytes = sum(len(held.packed) for held in self._held)
+        return waterfall
+
+    def _hold(self, waterfalls: list[Waterfall]) -> None:
+        self._held, self._bytes = waterfalls, sum(len(each.packed) for each in waterfalls)
 
     @property
     def held(self) -> Sequence[Waterfall]:
@@ -86,8 +110,11 @@ class Waterfalls:
 
     def chosen(self) -> list[Waterfall]:
         """Returns the most useful ones that fit the limits, in the order in which they came."""
+        return self._chosen_of(self._held)
+
+    def _chosen_of(self, waterfalls: list[Waterfall]) -> list[Waterfall]:
         oldest = self._iterations - (self._keep_iterations or self._iterations)
-        held = {each.trace_id: each for each in self._held if each.position >= oldest}
+        held = {each.trace_id: each for each in waterfalls if each.position >= oldest}
         kept: set[str] = set()
         room = self._most_bytes
         for each in _most_useful_first(list(held.values())):
