@@ -10,10 +10,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTraceServiceRequest,
-    ExportTraceServiceResponse,
-)
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from profiler.model.errors import BadInput, OutsideFailure
 from profiler.model.trace import Trace
@@ -33,9 +31,7 @@ _LONGEST_QUOTE = 300
 class _Transport(Protocol):
     url: str
 
-    def send(
-        self, request: ExportTraceServiceRequest, timeout: float | None
-    ) -> ExportTraceServiceResponse:
+    def send(self, request: Message, timeout: float | None) -> ExportTraceServiceResponse:
         """Makes one attempt, and raises Postponed or Rejected if it fails."""
 
     def close(self) -> None: ...
@@ -85,7 +81,7 @@ class OtlpExporter:
             message = f"it rejected {partial.rejected_spans:,} of a request's {spans:,} spans"
             yield PartlyRejected(f"{message} ({why})", min(partial.rejected_spans, len(batch)))
 
-    def _send(self, request: ExportTraceServiceRequest) -> ExportTraceServiceResponse:
+    def _send(self, request: Message) -> ExportTraceServiceResponse:
         """Sends the request, and retries for as long as the timeout allows."""
         deadline, left = time.monotonic() + (self._timeout or math.inf), self._timeout
         backoff = Backoff(_LONGEST_PAUSE_SECONDS, first=1)

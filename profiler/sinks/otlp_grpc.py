@@ -5,13 +5,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTraceServiceRequest,
-    ExportTraceServiceResponse,
-)
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
 from profiler import __version__
@@ -46,9 +43,7 @@ class GrpcTransport:
         self._export = TraceServiceStub(self._channel).Export  # type: ignore[no-untyped-call]
         self._headers = tuple(settings.headers().items())
 
-    def send(
-        self, request: ExportTraceServiceRequest, timeout: float | None
-    ) -> ExportTraceServiceResponse:
+    def send(self, request: Message, timeout: float | None) -> ExportTraceServiceResponse:
         try:
             response: ExportTraceServiceResponse = self._export(request, timeout, self._headers)
         except grpc.RpcError as error:

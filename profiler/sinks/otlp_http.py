@@ -9,11 +9,8 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import requests
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTraceServiceRequest,
-    ExportTraceServiceResponse,
-)
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from profiler import __version__
 from profiler.remote.endpoints import checked_url, status_line, why_unreachable
@@ -46,9 +43,7 @@ class HttpTransport:
         if encoding in _COMPRESS:
             self._session.headers["Content-Encoding"] = encoding
 
-    def send(
-        self, request: ExportTraceServiceRequest, timeout: float | None
-    ) -> ExportTraceServiceResponse:
+    def send(self, request: Message, timeout: float | None) -> ExportTraceServiceResponse:
         response = self._post(self._compress(request.SerializeToString()), timeout)
         answered = f"it answered {status_line(response.status_code)}"
         if response.status_code in _RETRYABLE:

@@ -1,6 +1,7 @@
 """Spans with the same content are encoded and redacted once. Each still comes out as its own."""
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.resources import Resource
 
 from profiler.privacy.names import NameRedactor
@@ -9,6 +10,7 @@ from tests.support.replay import replay
 
 
 def spans_in(request):
+    request = ExportTraceServiceRequest.FromString(request.SerializeToString())
     return [span for each in request.resource_spans for span in each.scope_spans[0].spans]
 
 
