@@ -171,7 +171,8 @@ class Redactor:
     def _without_addresses(self, text: str) -> str:
         # An earlier release may have stored it with fewer secrets removed.
         text = cleaned(text)
-        pieces, place = [], 0
+        pieces: list[str] = []
+        place = 0
         for start, end in _addresses_in(shape_of(text)):
             pieces += text[place:start], self._address(text[start:end])
             place = end

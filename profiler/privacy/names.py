@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from msgspec import Struct, structs
 
@@ -118,7 +118,7 @@ class NameRedactor(Redactor):
             for field, item in value.items():
                 if item and (field in _KIND_OF_FIELD or type(item) not in _PLAIN):
                     self.learn(item, _KIND_OF_FIELD.get(field))
-        elif (fields := _fields_with_names(type(value))) is not None:
+        elif (fields := _fields_with_names(cast(type, type(value)))) is not None:
             for field in fields:
                 if item := getattr(value, field):
                     self.learn(item, _KIND_OF_FIELD.get(field))

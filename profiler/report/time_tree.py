@@ -92,7 +92,8 @@ def merged(nodes: Iterable[TimeNode]) -> tuple[TimeNode, ...]:
 
 def _sum(alike: Sequence[TimeNode]) -> TimeNode:
     seconds = sum(map(_SECONDS, alike))
-    count, bases, below = 0, set(), []
+    below: list[TimeNode] = []
+    count, bases = 0, set()
     for node in alike:
         count += node.count
         below += node.children
