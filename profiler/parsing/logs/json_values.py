@@ -13,7 +13,7 @@ from profiler.model.observations import Level, StructuredMessage
 from profiler.parsing.logs import klog
 from profiler.parsing.logs.limits import MAX_DEPTH
 from profiler.parsing.logs.prefixes import replica_in
-from profiler.parsing.logs.timestamps import STAMP
+from profiler.parsing.logs.timestamps import STAMP, STAMP_START
 from profiler.parsing.patterns import regex
 
 _STRING = regex(r'"(?:[^"\\\n]++|\\.)*+(")?')
@@ -36,7 +36,7 @@ _ROLES: dict[Role, str] = {
 }
 _LEVELS: dict[str, Level] = {"I": "I", "D": "I", "N": "I", "W": "W", "E": "E", "F": "F", "C": "F"}
 # A field has one of these roles only if its value has this form.
-_FORMS = {"time": STAMP, "source": regex(r"(?:[\w./@-]+\.go(:\d+)?|\d+)\Z")}
+_FORMS = {"time": STAMP_START, "source": regex(r"(?:[\w./@-]+\.go(:\d+)?|\d+)\Z")}
 _JSON_RECORD = regex(r'"(?:msg|log)\\*": ?\\*"')
 
 
@@ -147,7 +147,7 @@ class LineFinder:
             key is None or role_of(key) != "message" or key == "msg"
         ):
             level, text, structured = klog.read_record(record)
-            return [WrappedText(text, str(record["ts"]), replica, level, structured=structured)]
+            return [WrappedText(text, klog.stamp_of(record), replica, level, structured=structured)]
         level_apart = None if key else scalars.level()
         is_certain = bool(key or level_apart)
         is_log_line = is_certain or bool(own_stamp) or self._key in texts

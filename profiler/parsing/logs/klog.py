@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -40,6 +41,7 @@ _DECODE = msgspec.json.Decoder(dict[str, Any]).decode
 _ENCODE = msgspec.json.Encoder().encode
 
 
+@lru_cache(maxsize=8)  # A wrapped line is searched once to find it, and once to read it.
 def header_in(text: str) -> re.Match[str] | None:
     """Returns the first header. It looks for a time first, which is several times as fast."""
     time = _TIME_OF_DAY.search(text)
@@ -75,6 +77,11 @@ def bare_record(line: str) -> dict[str, Any] | None:
             return None
         return fields if is_record(fields) and _SHIPPER_KEYS.isdisjoint(fields) else None
     return None
+
+
+def stamp_of(fields: Mapping[str, Any]) -> str:
+    """Returns a record's time as text. msgspec writes a float ten times as fast as `str` does."""
+    return _ENCODE(time).decode() if type(time := fields["ts"]) is float else str(time)
 
 
 def read_record(fields: Mapping[str, Any]) -> tuple[Level, str, StructuredMessage | None]:

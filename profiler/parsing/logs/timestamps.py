@@ -10,7 +10,7 @@ from profiler.parsing.patterns import regex
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DATE = (
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? |)"
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?"
     r"|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     rf"|{_MONTH} {{1,2}}\d\d?,? \d{{4}}"
@@ -25,6 +25,8 @@ STAMP = regex(
     rf"(?<![a-z\d.-])(?:({_DATE})(?:{_THEN}({_CLOCK})({_ZONE})?)?|({_EPOCH}))",
     re.IGNORECASE | re.ASCII,
 )
+# This matches wherever `STAMP.match` does, but reads no further than the date.
+STAMP_START = regex(rf"{_DATE}|{_EPOCH}", re.IGNORECASE | re.ASCII)
 # This also matches syslog's timestamp, which has no year and so cannot date a line.
 ANY_STAMP = regex(rf"{STAMP.pattern}|{_MONTH} {{1,2}}\d\d? {_CLOCK}", re.IGNORECASE | re.ASCII)
 _ONLY_EPOCH = regex(_EPOCH, re.ASCII)
@@ -54,7 +56,10 @@ def readings(text: str) -> tuple[datetime, ...]:
 
 def as_epoch(text: str) -> float | None:
     """Returns the time if the text is only a count of seconds, or a smaller unit, since 1970."""
-    return round(_seconds(text), 6) if _ONLY_EPOCH.fullmatch(text) else None
+    if not _ONLY_EPOCH.fullmatch(text):
+        return None
+    whole, fraction = divmod(_seconds(text), 1)
+    return (whole * 1e6 + round(fraction * 1e6)) / 1e6  # `round(x, 6)` goes through decimal digits.
 
 
 def _seconds(epoch: str) -> float:

@@ -18,7 +18,7 @@ from profiler.parsing.patterns import regex
 
 _JSON = regex(r'(?:\[\s*){0,64}\{\s*"|^\s*(?:\[\s*)++"')
 _OBJECT = regex(r'\{\s*"')
-_CRI = regex(r"(\S{20,40} std(?:out|err) )([PF])(?: |$)")
+_CRI = regex(r"(\S{20,40}+ std(?:out|err) )([PF])(?: |$)")
 _QUOTED = regex(r'"((?:[^"]++|"")*+)"(?=$|[,;\t])')
 _LOST_BREAK = regex(r"(\[running\]:|\+0x[\da-f]+) | (?=\[signal |goroutine \d+ \[|\t/)")
 _MOST_WRAPPERS = 8
@@ -46,7 +46,8 @@ class Unwrapper:
         if record := klog.bare_record(text):  # This is the fast path for a JSON log.
             self.kinds["JSON"] = None
             level, message, structured = klog.read_record(record)
-            return [LogLine(number, message, level, stamp=str(record["ts"]), structured=structured)]
+            stamp = klog.stamp_of(record)
+            return [LogLine(number, message, level, stamp=stamp, structured=structured)]
         text = prefixes.without_markup(text)
         # A time alone dates the next line, unless it is the prefix of an empty one.
         if len(text) < 60 and "prefix" not in self.kinds and STAMP.fullmatch(text.strip()):
