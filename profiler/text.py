@@ -9,6 +9,8 @@ from operator import attrgetter
 from string import Formatter
 from typing import Any
 
+from msgspec import to_builtins
+
 _BLANK = re.compile(r"<([a-z-]+)>")
 _RBAC_LISTS = ("api-groups", "resources", "verbs")  # parts of a YAML rule, not words of a command
 # Control characters, and the marks that reorder the text around them.
@@ -168,7 +170,9 @@ def day(time: float) -> str:
 
 
 def rfc3339(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat("T", "microseconds")[:-6] + "Z"
+    """Returns the time with microseconds. msgspec writes it much faster than `isoformat` does."""
+    text: str = to_builtins(datetime.fromtimestamp(time, UTC))
+    return text if "." in text else f"{text[:-1]}.000000Z"
 
 
 def one_line(text: str) -> str:

@@ -1,7 +1,8 @@
 """Writes the report as JSON, schema 1. A field of the type `Time` is written in RFC 3339."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -43,14 +44,22 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6)
     if isinstance(value, Struct):
-        plain = structs.replace(value)
-        for name, convert in _converters(type(value)).items():
-            if (item := getattr(value, name)) is not None:
-                structs.force_setattr(plain, name, convert(item))
-        return plain
+        return _plain_structs(type(value), [value])[0]
     if isinstance(value, (tuple, list)):
-        return [_plain(item) for item in value]
+        items: list[Any] = []
+        for kind, alike in groupby(value, type):
+            items += _plain_structs(kind, alike) if issubclass(kind, Struct) else map(_plain, alike)
+        return items
     return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _plain_structs(kind: type[Struct], values: Iterable[Struct]) -> list[Struct]:
+    copies = list(map(structs.replace, values))
+    for name, convert in _converters(kind).items():
+        for plain in copies:
+            if (item := getattr(plain, name)) is not None:
+                structs.force_setattr(plain, name, convert(item))
+    return copies
 
 
 @cache
