@@ -31,13 +31,13 @@ _NEXT_STRING = re.compile(
 _PLAIN_STRING = re.compile(r'"[^"\\]*+"')  # Most strings are, and these need no parsing.
 _HUMP = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ENDING = re.compile(r"(?:e?s|e?d|ing|ly)$")
-_UNIT = r"(?:[nuµmkKMGTP]?s|[KMGTPE]i?B?|[mhdkx]|min|[kmg]b|st|nd|rd|th|e-?\d+)"
+_UNIT = r"(?:[nuµmkKMGTP]?s|[KMGTPE]i?B?|[mhdkx]|min|[kmg]b|st|nd|rd|th|e-?\d)"
 _REGION = (
     r"(?:af|ap|ca|cn|eu|il|me|mx|sa|us|us-gov|asia|africa|australia|europe|(?:north|south)america)"
     r"-(?:north|south|east|west|central){1,2}-?\d{1,2}(?:-?[a-z])?"
 )
 _KNOWN_FORM = re.compile(
-    rf"(?:\d+(?:[._-]\d+)*{_UNIT}?)+|[\d.-]+(?:T[\d.]+)?Z?|0x[\da-f]{{1,16}}"  # figures and times
+    rf"(?:\d++(?:[._-]\d++)*{_UNIT}?)+|[\d.-]+(?:T[\d.]+)?Z?|0x[\da-f]{{1,16}}"  # figures and times
     r"|v\d+(?:\.\d+)*(?:-?(?:alpha|beta|rc|gke)\.?\d+)?|AADSTS\d+|\w+\.go"
     rf"|{_REGION}|(?:north|south|east|west|central){{1,2}}(?:us|europe|asia|india)\d?(?:-\d)?"
     # The instance types of AWS, Google Cloud and Azure, their quotas, and Hetzner's types.

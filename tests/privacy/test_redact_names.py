@@ -276,3 +276,7 @@ def f(zebra):  # It's a "comment".
 '''
 
     assert literals_of([source]) == {"one # two ", "key", " three", 'a "b"', r"\d", "four", '"'}
+
+
+def test_a_long_number_with_letters_after_it_is_judged_at_once():
+    assert NameRedactor().apply(f"got /{'1234567890' * 4}ab") == "got /name-1"
