@@ -48,7 +48,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
         items: list[Any] = []
         for kind, alike in groupby(value, type):
-            items += _plain_structs(kind, alike) if issubclass(kind, Struct) else map(_plain, alike)
+            if issubclass(kind, Struct):
+                items += _plain_structs(kind, alike)
+            else:
+                items += map(_plain, alike)
         return items
     return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
 
