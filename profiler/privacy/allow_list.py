@@ -87,8 +87,9 @@ class AllowList:
             for found in re.finditer(re.escape(part), phrase):
                 first = start - found.start()
                 last = first + len(phrase)
-                if first >= 0 and text[first:last].lower() == phrase:
-                    return not _splits_word(text, first) and not _splits_word(text, last)
+                is_there = first >= 0 and text[first:last].lower() == phrase
+                if is_there and not (_splits_word(text, first) or _splits_word(text, last)):
+                    return True
         return False
 
     def _find_phrases(self, word: str) -> list[str]:

@@ -68,9 +68,8 @@ _OWN_ID = re.compile(r"(?:[\da-f]{16}){1,2}")  # A span's or a trace's id holds 
 # The patterns treat all digits alike, except in these words.
 _WITH_CERTAIN_DIGIT = re.compile(r"%[23]|[oO](?i:cid)|\.(?i:(?<=gcr\.)io|pkg\.dev)")
 _DIGITS_TO_ZERO = str.maketrans("123456789", "000000000")
-_POINTER = re.compile(
-    r"0x(?<=[ ({+=]0x)[0a-f]++(?=[\s,)}?\]]|$)"
-)  # A stack has new ones each time.
+# A stack has new pointers each time.
+_POINTER = re.compile(r"0x(?<=[ ({+=]0x)[0a-f]++(?=[\s,)}?\]]|$)")
 _CERTIFIED = re.compile(r"certificate is valid for ((?:[\w*.-]++, )++not [\w.-]++)")
 _CLUES = [
     (kind, re.compile(pattern, re.IGNORECASE | re.ASCII))

@@ -11,7 +11,7 @@ from profiler.model.figures import Evidence
 from profiler.model.kept_nodes import KeptNode
 from profiler.model.profile import TimeNode, TimeTree
 from profiler.model.trace import Span, Trace
-from profiler.privacy.allow_list import literals_of
+from profiler.privacy.allow_list import AllowList, literals_of
 from profiler.privacy.names import NameRedactor
 from tests.support.data import DATA, text_of
 from tests.support.outputs import outputs_of, page_text
@@ -280,3 +280,12 @@ def f(zebra):  # It's a "comment".
 
 def test_a_long_number_with_letters_after_it_is_judged_at_once():
     assert NameRedactor().apply(f"got /{'1234567890' * 4}ab") == "got /name-1"
+
+
+@pytest.mark.parametrize("cut_off", ["in kube-syste", "kube-system is f", "n kube-system"])
+def test_a_whole_phrase_counts_although_another_ends_inside_a_word(cut_off):
+    text = "in kube-system is fine"
+    start = text.index("syste")
+
+    assert AllowList({text, cut_off}, []).is_in_phrase(text, start - 5, start - 1)
+    assert not AllowList({cut_off}, []).is_in_phrase(text, start - 5, start - 1)
