@@ -6,7 +6,8 @@ from profiler.causes.providers import DISCOVER, RAISE_THE_MAXIMUM, provider_of
 from profiler.causes.workloads.misfit_advice import DESCRIBE, advice_for_mismatch, advice_for_no_fit
 from profiler.causes.workloads.misfits import unchecked
 from profiler.causes.workloads.reasons import launched_nothing
-from profiler.cluster.workloads.state import GroupFit, PodVerdict
+from profiler.cluster.workloads.refusals import GroupFit
+from profiler.cluster.workloads.state import PodVerdict
 from profiler.loop.process import ProcessView
 from profiler.model.facts.cluster import NodeSeen
 from profiler.model.placement import BUFFER

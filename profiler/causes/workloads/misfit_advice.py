@@ -8,16 +8,15 @@ from profiler.causes.workloads.misfits import (
     amount,
     may_be_a_taint,
     taint_hides_labels,
-    unfit_groups,
 )
-from profiler.cluster.workloads.fit import misfits_in_words, misfits_of
-from profiler.cluster.workloads.state import (
+from profiler.cluster.workloads.refusals import (
     GroupFit,
     Misfit,
     MisfitKind,
-    PodVerdict,
-    TemplateMismatch,
+    misfits_in_words,
+    misfits_of,
 )
+from profiler.cluster.workloads.state import PodVerdict, TemplateMismatch
 from profiler.loop.process import ProcessView
 from profiler.model.facts import groups
 from profiler.model.facts.process import Provider
@@ -102,14 +101,14 @@ def advice_for_no_fit(verdict: PodVerdict, provider: Provider) -> str | None:
                 "nodes of a group are in one zone, so the pod itself may need no change."
             )
     # A group at zero comes first, since its template may be all that is wrong.
-    for group in sorted(unfit_groups(verdict), key=lambda each: not each.empty):
+    for group in sorted(verdict.nearest, key=lambda each: not each.empty):
         if misfits := misfits_of(group, verdict.pod.requirements):
             fix = _fix_all(misfits, group, provider)
             untolerant = may_be_a_taint(misfits[0]) and not _has_own_tolerations(verdict)
             if untolerant or taint_hides_labels(verdict):
                 return f"{_IF_TAINTED} If not, {fix[0].lower()}{fix[1:]}"
             return fix
-    said = " ".join(group.fit.said for group in unfit_groups(verdict))
+    said = " ".join(group.fit.said for group in verdict.nearest)
     return next((fix for words, fix in _RARE_FIXES.items() if words in said), None)
 
 

@@ -1,46 +1,23 @@
 """Says exactly what keeps a pod off a group's nodes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import cache
 from itertools import islice
-from operator import itemgetter
 
-from profiler.cluster.workloads.fit import checks_resources_first, kind_in, misfits_of, words_for
 from profiler.cluster.workloads.group_fit import selected_values
-from profiler.cluster.workloads.state import GroupFit, Misfit, PodVerdict
+from profiler.cluster.workloads.refusals import GroupFit, Misfit, kind_in, misfits_of, words_for
+from profiler.cluster.workloads.state import PodVerdict
 from profiler.model.placement import PodRequirements
 from profiler.text import Text, in_brackets, joined, listed
 
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _BYTE_UNITS = (("Ti", 1024**4), ("Gi", 1024**3), ("Mi", 1024**2), ("Ki", 1024))
 _MOST_REASONS = 2  # A summary gives this many, and the report's `groups` has them all.
-_ON_EVERY_NODE = ("cpu", "memory", "pods", "ephemeral-storage")
 _RULES = {
     "anti-affinity": "anti-affinity",
     "affinity": "pod affinity",
     "spread": "topology spread",
 }
-
-
-def unfit_groups(verdict: PodVerdict) -> list[GroupFit]:
-    """Returns the groups that come nearest to taking the pod, with the nearest first."""
-    found = [(group, misfits_of(group, verdict.pod.requirements)) for group in verdict.unfit]
-    all_misfits = [each for own in {own for _, own in found} for each in own]
-    lacking = {each.key for each in all_misfits if each.kind == "resource"}
-    selective = any(each.kind == "label" for each in all_misfits)
-    resources_first = checks_resources_first(verdict.unfit)
-    distances: dict[object, tuple[bool, ...]] = {}  # Most groups are alike in all that counts.
-    ranked = []
-    for group, own in found:
-        alike = own, group.meant, not group.fit.misfits, "gpu" in group.name
-        if alike not in distances:
-            distances[alike] = _distance(
-                group, own, lacking, selective=selective, resources_first=resources_first
-            )
-        ranked.append((distances[alike], len(own), group))
-    nearest = min(distances.values(), default=None)
-    return [
-        group for distance, _, group in sorted(ranked, key=itemgetter(1)) if distance == nearest
-    ]
 
 
 def taint_hides_labels(verdict: PodVerdict) -> bool:
@@ -56,15 +33,17 @@ def taint_hides_labels(verdict: PodVerdict) -> bool:
 
 def why_none_fits(verdict: PodVerdict) -> Text:
     """Says what rules out every group, if one thing does, or else what rules out the nearest."""
-    requirements = verdict.pod.requirements
-    found = [misfits_of(each, requirements) for each in verdict.groups if each.fit.takes is False]
-    for misfit in found[0] if len(verdict.unfit) == len(found) else ():
-        same = [each for own in found for each in own if each[:2] == misfit[:2]]
+    requirements, found = verdict.pod.requirements, verdict.misfits
+    is_every_refusal = sum(each.fit.takes is False for each in verdict.groups) == len(found)
+    for misfit in found[0] if is_every_refusal else ():
+        kind, key = misfit[:2]
+        same = [each for own in found for each in own if each.kind == kind and each.key == key]
         if len(same) == len(found) and (words := _in_every_group(same)):
             return words
     by_reason: dict[object, list[GroupFit]] = {}
-    for group in unfit_groups(verdict):
-        by_reason.setdefault(_in_any_domain(misfits_of(group, requirements)), []).append(group)
+    in_any_domain = cache(_in_any_domain)  # Most groups have the same misfits.
+    for group in verdict.nearest:
+        by_reason.setdefault(in_any_domain(misfits_of(group, requirements)), []).append(group)
     said = []
     for first, *others in islice(by_reason.values(), _MOST_REASONS):
         names = [each.name for each in (first, *others) if each.name]
@@ -135,32 +114,6 @@ def amount(resource: str, thousandths: int) -> str:
     units = _BYTE_UNITS if resource.startswith(_IN_BYTES) else ()
     unit, size = next(((unit, size) for unit, size in units if number >= size), ("", 1))
     return f"{round(number / size, 3 if size == 1 else 2):g}{unit}"
-
-
-def _distance(
-    group: GroupFit,
-    misfits: Sequence[Misfit],
-    lacking: Collection[str],
-    *,
-    selective: bool,
-    resources_first: bool,
-) -> tuple[bool, ...]:
-    """Returns how far a group is from the kind of node that the pod asks for."""
-    taints = [each.key for each in misfits if each.kind == "taint"]
-    rare = [each for each in misfits if each.kind == "resource" and each.key not in _ON_EVERY_NODE]
-    # A resource that the pod lacks points to the group whose name or taint mentions it.
-    named = "gpu" in group.name and any("gpu" in each for each in lacking)
-    foreign_taint = not (group.meant or named or all(key in lacking for key in taints))
-    # The scheduler stops at its first objection, which may come before it checks the labels.
-    too_small = resources_first and any(each.kind == "resource" for each in misfits)
-    unchecked_labels = (foreign_taint or too_small) and selective and not group.fit.misfits
-    return (
-        unchecked_labels or any(each.kind == "label" for each in misfits),
-        foreign_taint,
-        any(each.offered == 0 for each in rare),
-        bool(rare) and not named,
-        all(each.kind == "claim" for each in misfits),  # That tells nothing about the group.
-    )
 
 
 def _in_any_domain(misfits: Sequence[Misfit]) -> tuple[Misfit, ...]:

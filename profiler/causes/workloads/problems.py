@@ -1,14 +1,13 @@
 """Turns verdicts into problems, for the rules and for the list of workloads alike."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from profiler.causes.cause import Problem, cite, subjects
 from profiler.causes.workloads.advice import advice_for
-from profiler.causes.workloads.misfits import unfit_groups
 from profiler.causes.workloads.provisioners import with_special_words
 from profiler.causes.workloads.reasons import because, late_nodes
 from profiler.cluster.groups import NodeGroup
@@ -51,16 +50,19 @@ def problem_of(verdict: PodVerdict, cluster: Cluster) -> Problem:
     """Returns a verdict as a problem whose summary is only a clause."""
     named = [verdict.group_name, *(note.group for note in verdict.notes)]
     if verdict.cause == "no-fit":
-        named += [each.name for each in unfit_groups(verdict)]
+        named += [each.name for each in verdict.nearest]
     failure = verdict.group.failure if verdict.group else None
     nodes = late_nodes(failure)[0] if failure and verdict.cause == "node-not-ready" else []
     error = verdict.group.error if verdict.group and verdict.cause == "bad-node-template" else None
+    # A finding is shown many times before the next iteration replaces its problem.
+    why = cache(partial(because, verdict, cluster.workloads.decision.notes))
+    advice = cache(partial(advice_for, verdict, cluster.process, cluster.objects.sample_nodes[:1]))
     problem = Problem(
         verdict.confidence,
-        Text("{why}", why=partial(because, verdict, cluster.workloads.decision.notes)),
+        Text("{why}", why=why),
         cite(error, *verdict.facts, *verdict.notes[:2]),
         subjects("node-group", named) + subjects("pod", verdict.pods) + subjects("node", nodes),
-        advice=partial(advice_for, verdict, cluster.process, cluster.objects.sample_nodes[:1]),
+        advice=advice,
     )
     return with_special_words(problem, verdict)
 

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from profiler.causes.workloads.misfits import (
     misfits_text,
     unchecked,
-    unfit_groups,
     why_none_fits,
     why_unfit,
 )
 from profiler.cluster.groups import FailedScaleUp, NodeGroup, ScaleUp
 from profiler.cluster.workloads.decision import ScaleUpNote
-from profiler.cluster.workloads.fit import misfits_in_words, misfits_of
 from profiler.cluster.workloads.obstacles import CAUSE_OF
-from profiler.cluster.workloads.state import GroupFit, PodVerdict, TemplateMismatch
+from profiler.cluster.workloads.refusals import GroupFit, misfits_in_words, misfits_of
+from profiler.cluster.workloads.state import PodVerdict, TemplateMismatch
 from profiler.cluster.workloads.verdicts import cause_of_failure
 from profiler.model.facts import groups, scaling
 from profiler.model.facts.cluster import NodeSeen
@@ -203,7 +202,7 @@ def _blocked(verdict: PodVerdict) -> Text:
         )
     if fit.takes:
         return text + Text(". The pod [[fits|fitted]] that group")
-    if unfit := unfit_groups(verdict):
+    if unfit := verdict.nearest:
         names = [each.name for each in unfit if each.name]
         others = Text("{names:groups}" if names else "another group", names=names)
         text += Text(". The pod [[does|did]] not fit ") + joined(

@@ -4,8 +4,7 @@ Each rule yields a `Misfit`. Where the input lacks what a rule needs, its misfit
 checked. That is only a doubt, until the words of the autoscaler or the scheduler confirm it.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -20,8 +19,7 @@ from profiler.cluster.neighbours import (
     namespace_of,
 )
 from profiler.cluster.objects import Objects
-from profiler.cluster.workloads.state import Fit, GroupFit, Misfit, MisfitKind
-from profiler.model.facts import scaling
+from profiler.cluster.workloads.refusals import WORDS, Fit, Misfit, MisfitKind, label_misfit
 from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.placement import (
     HOSTNAME,
@@ -29,23 +27,9 @@ from profiler.model.placement import (
     PodRequirements,
     PodRule,
     Requirement,
-    Taint,
     unmet,
 )
 
-# These are the scheduler's words for each kind of misfit. Of those that one message has, the first
-# here is that of the node which came nearest to taking the pod.
-_WORDS: dict[MisfitKind, re.Pattern[str]] = {
-    "claim": re.compile(r'unbound immediate Persistent|persistentvolumeclaim "([^"]+)"'),
-    "devices": re.compile(r"cannot allocate all claims|resource ?claim|device ?class", re.I),
-    "anti-affinity": re.compile(r"anti-affinity"),
-    "affinity": re.compile(r"match pod affinity"),
-    "spread": re.compile(r"topology spread"),
-    "volume": re.compile(r"[vV]olume(?:'s)? (?:node affinity|zone)|available persistent volumes"),
-    "resource": re.compile(r"(?:Insufficient|Too many(?= pods)) ([\w./-]*\w)"),
-    "label": re.compile(r"didn't match (?:Pod's )?node (?:affinity|selector)|^predicate .NodeAff"),
-    "taint": re.compile(r"taint(?: \{([^:}]+): ?([^}]*)\})?"),
-}
 _SETTLING_SECONDS = 120.0  # Agents label a new node and lift its taints after it is Ready.
 _MOST_FOR_DAEMONS = 0.2  # Pods that we do not see are taken to request at most this of a node.
 _MOST_FOR_STATIC_PODS = 0.05
@@ -81,71 +65,6 @@ def suits(demand: PodRequirements, node: NodeCapacity) -> bool:
         and not demand.unmet_by(dict(node.labels) | {HOSTNAME: NEW_HOST})
         and all(is_passing(each.key, ()) for each in demand.untolerated(node.taints))
     )
-
-
-def misfits_of(group: GroupFit, requirements: PodRequirements | None) -> tuple[Misfit, ...]:
-    """Returns what keeps the pod off a group's nodes, as exactly as any signal shows it."""
-    fit, fact = group.fit, group.fit.fact
-    if (kind := kind_in(fit.said)) is None:
-        return fit.misfits
-    for each in fit.misfits:
-        if each.kind == kind:
-            return fit.misfits
-    taints = fact.taints if type(fact) is scaling.GroupSkipped else ()
-    said = misfits_in_words(fit.said, requirements, taints)
-    if not group.doubts:
-        return said
-    keys = {each.key for each in said}
-    if kind == "claim" and isinstance(fact, scaling.NotTriggerScaleUp):
-        kind = "volume"  # We doubt a volume only if its claim has been bound since the Event.
-    confirmed = [
-        e for e in group.doubts if e.kind == kind and (kind != "resource" or e.key in keys)
-    ]
-    return tuple(confirmed) or said
-
-
-@lru_cache(maxsize=256)
-def kind_in(words: str) -> MisfitKind | None:
-    """Returns the kind of misfit of the node that came nearest, by the scheduler's words."""
-    return next((kind for kind, pattern in _WORDS.items() if pattern.search(words)), None)
-
-
-def checks_resources_first(groups: Iterable[GroupFit]) -> bool:
-    """Returns whether a refusal has the words of a version that checks resources before labels."""
-    return any("match node selector" in each.fit.said for each in groups)
-
-
-def words_for(kind: MisfitKind, words: str) -> str:
-    """Returns the part of a message that is about one kind of misfit, or else all of it."""
-    pattern = _WORDS.get(kind)
-    return (
-        ", ".join(part for part in words.split(", ") if pattern and pattern.search(part)) or words
-    )
-
-
-@lru_cache(maxsize=256)  # Most groups refuse a pod in the same words.
-def misfits_in_words(
-    words: str, demand: PodRequirements | None, taints: tuple[Taint, ...] = ()
-) -> tuple[Misfit, ...]:
-    """Returns the misfits that the scheduler's words name, filled in from the pod's spec."""
-    if (kind := kind_in(words)) is None:
-        return ()
-    named, spec = _WORDS[kind].findall(words), demand or PodRequirements()
-    match kind:
-        case "claim":
-            found = [Misfit(kind, name=name) for name in named]
-        case "resource":
-            found = [Misfit(kind, key, wanted=dict(spec.requests).get(key, 0)) for key in named]
-        case "label":
-            # If the words name taints too, a tainted node may have had the labels.
-            found = [_whole_selector(spec)._replace(checked="taint" not in words)]
-        case "taint":
-            shown = spec.untolerated(taints) if demand or len(taints) == 1 else []
-            found = [Misfit(kind, each[0], each[1]) for each in shown or named]
-        case _:
-            keys = [rule.topology_key for rule in spec.rules if rule.kind == kind]
-            found = [Misfit(kind, key) for key in keys if key != HOSTNAME or kind == "affinity"]
-    return tuple(found) or (Misfit(kind),)
 
 
 def check_on(
@@ -186,7 +105,7 @@ def _by_template(
 ) -> tuple[tuple[Misfit, ...], tuple[Misfit, ...]]:
     """Returns the misfits and the doubts that do not depend on the rest of the cluster."""
     found = list(_resources(demand, new, sees_all_pods=sees_all_pods))
-    found += map(_label, demand.unmet_by(new.labels))
+    found += map(label_misfit, demand.unmet_by(new.labels))
     found += [Misfit("taint", each.key, each.value) for each in demand.untolerated(new.taints)]
     return _checked_and_not(found)
 
@@ -223,7 +142,7 @@ def _unbound_claim(pod: PodSeen, objects: Objects) -> Misfit | None:
     Only the scheduler's words tell that from a claim that waits for its first consumer.
     """
     unbound = [each.partition("/")[2] for each in pod.claims if not objects.claims.get(each)]
-    if unbound and (said := _WORDS["claim"].search(pod.message)):
+    if unbound and (said := WORDS["claim"].search(pod.message)):
         return Misfit("claim", name=said[1] or (unbound[0] if len(unbound) == 1 else ""))
     return None
 
@@ -235,7 +154,7 @@ def _volumes(pod: PodSeen, labels: Mapping[str, str] | None, objects: Objects) -
         if reach is None:
             yield Misfit("volume", name=name, checked=False)
         for each in unmet(reach or (), labels or {})[:1]:
-            yield _label(each)._replace(kind="volume", name=name, checked=labels is not None)
+            yield label_misfit(each)._replace(kind="volume", name=name, checked=labels is not None)
 
 
 def _anti_affinity(pod: PodSeen, new: NewNode, neighbours: Neighbours) -> Iterator[Misfit]:
@@ -281,7 +200,7 @@ def _spread(
         if labels.get(key := rule.topology_key) == NEW_HOST:
             continue
         if key and key not in labels:
-            yield _label(Requirement(key, "Exists"))
+            yield label_misfit(Requirement(key, "Exists"))
         elif not (key and neighbours.has_all_pods):
             yield Misfit("spread", key, checked=False)
         else:
@@ -293,17 +212,3 @@ def _spread(
 
 def _rules(pod: PodSeen, kind: MisfitKind) -> list[PodRule]:
     return [rule for rule in pod.demand.rules if rule.kind == kind] if pod.demand else []
-
-
-def _label(requirement: Requirement) -> Misfit:
-    key, operator, values = requirement
-    return Misfit("label", key, values[0] if operator == "In" and values else "", str(requirement))
-
-
-def _whole_selector(demand: PodRequirements) -> Misfit:
-    """Returns a selector as one misfit, under the label that a template most likely lacks."""
-    selector = demand.selector + (demand.affinity[0] if demand.affinity else ())
-    if not selector:
-        return Misfit("label")
-    custom = min(selector, key=lambda each: "kubernetes.io/" in each.key)
-    return _label(custom)._replace(text=",".join(map(str, selector)))

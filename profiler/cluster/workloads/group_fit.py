@@ -15,8 +15,16 @@ from profiler.cluster.groups import NodeGroup
 from profiler.cluster.model import Cluster
 from profiler.cluster.nodes.membership import is_outside_groups
 from profiler.cluster.workloads.decision import ScaleUpDecision
-from profiler.cluster.workloads.fit import check_nodes, checks_resources_first, kind_in, misfits_of
-from profiler.cluster.workloads.state import BY_OTHER_PODS, Fit, GroupFit, PodVerdict, WaitingPod
+from profiler.cluster.workloads.fit import check_nodes
+from profiler.cluster.workloads.refusals import (
+    BY_OTHER_PODS,
+    Fit,
+    GroupFit,
+    checks_resources_first,
+    kind_in,
+    misfits_of,
+)
+from profiler.cluster.workloads.state import PodVerdict, WaitingPod
 from profiler.model.facts import scaling
 from profiler.model.facts.cluster import GroupStatus, NodeSeen
 

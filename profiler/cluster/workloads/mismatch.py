@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from profiler.cluster.model import Cluster
 from profiler.cluster.nodes.membership import names_of
-from profiler.cluster.workloads.fit import check_nodes, misfits_in_words
-from profiler.cluster.workloads.state import Misfit, PodVerdict, TemplateMismatch
+from profiler.cluster.workloads.fit import check_nodes
+from profiler.cluster.workloads.refusals import Misfit, misfits_in_words
+from profiler.cluster.workloads.state import PodVerdict, TemplateMismatch
 from profiler.model.facts import scaling
 from profiler.model.facts.cluster import NodeSeen
 from profiler.model.facts.groups import Untolerated

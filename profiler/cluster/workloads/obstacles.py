@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from profiler.cluster.model import Cluster
 from profiler.cluster.nodes.membership import names_of
-from profiler.cluster.workloads.fit import kind_in, misfits_of
 from profiler.cluster.workloads.group_fit import is_named_by, selected_values, undiscovered_node
-from profiler.cluster.workloads.state import BY_OTHER_PODS, GroupFit, PodVerdict, WaitingPod
+from profiler.cluster.workloads.refusals import BY_OTHER_PODS, GroupFit, kind_in, misfits_of
+from profiler.cluster.workloads.state import PodVerdict, WaitingPod
 from profiler.model.facts import scaling
 from profiler.model.facts.groups import AboutGroup, GroupIgnored, SpansZones, TemplateIncomplete
 from profiler.model.figures import Confidence

@@ -9,6 +9,7 @@ from msgspec import Struct
 from profiler.cluster.api import Streak
 from profiler.cluster.groups import NodeGroup
 from profiler.cluster.workloads.decision import ScaleUpDecision
+from profiler.cluster.workloads.refusals import GroupFit, Misfit, misfits_of, nearest_of
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.cluster import PodSeen
@@ -17,52 +18,6 @@ from profiler.model.facts.loop import Fact
 from profiler.model.figures import Confidence
 from profiler.model.placement import Owner, PodRequirements
 from profiler.text import Text
-
-MisfitKind = Literal[
-    "taint", "label", "resource", "volume", "spread", "affinity", "anti-affinity", "devices",
-    "claim", "other",
-]  # fmt: skip
-BY_OTHER_PODS = ("spread", "affinity", "anti-affinity")  # These change as pods come and go.
-
-
-class Misfit(NamedTuple):
-    """One thing that keeps a pod off a node, or that might. What is not known is left empty."""
-
-    kind: MisfitKind
-    key: str = ""  # of the taint, the label, the resource or the topology
-    value: str = ""  # of the taint, of the label that is required, or of the topology's domain
-    text: str = ""  # the requirement, as a selector would be written
-    name: str = ""  # of the volume's claim, or of the pod that is in the way
-    wanted: int = 0
-    offered: int | None = None  # None where only the autoscaler saw the node
-    taken: int | None = None  # The DaemonSets' pods request this much of what is offered.
-    checked: bool = True  # If not, the input lacks what it takes to tell.
-
-
-class Fit(Struct, frozen=True, gc=False):
-    """Whether a new node of a group would take a pod."""
-
-    takes: bool | None = None  # This is None where nothing tells.
-    sure: bool = False
-    fact: Fact | None = None
-    misfits: tuple[Misfit, ...] = ()  # These come from our own check against the group's Nodes.
-    said: str = ""  # These are the autoscaler's or the scheduler's words for a misfit.
-    doubts: tuple[Misfit, ...] = ()  # Our own check could not tell whether these hold.
-
-
-class GroupFit(Struct, frozen=True, gc=False):
-    """Whether one node group can grow, and whether its nodes would take a pod."""
-
-    group: NodeGroup
-    skipped: scaling.GroupSkipped | None  # This says why the group cannot grow at all.
-    fit: Fit
-    empty: bool | None = None  # It has no Node, so the autoscaler knows only its template.
-    meant: bool = False  # The pod's selector or affinity points to this group.
-    doubts: tuple[Misfit, ...] = ()  # These are those of our own check, whatever decided `fit`.
-
-    @property
-    def name(self) -> str:
-        return self.group.name
 
 
 class TemplateMismatch(NamedTuple):
@@ -154,6 +109,17 @@ class PodVerdict(Struct, frozen=True, dict=True):
     @cached_property
     def unfit(self) -> list[GroupFit]:
         return [each for each in self.candidates if each.fit.takes is False]
+
+    @cached_property
+    def misfits(self) -> list[tuple[Misfit, ...]]:
+        """Returns what keeps the pod off each of the unfit groups, in their order."""
+        requirements = self.pod.requirements
+        return [misfits_of(each, requirements) for each in self.unfit]
+
+    @cached_property
+    def nearest(self) -> list[GroupFit]:
+        """Returns the unfit groups that come nearest to taking the pod, with the nearest first."""
+        return nearest_of(self.unfit, self.misfits)
 
 
 class FilteredPods(NamedTuple):

@@ -13,7 +13,8 @@ from profiler.cluster.workloads.mismatch import mismatch_of
 from profiler.cluster.workloads.obstacles import by_obstacles
 from profiler.cluster.workloads.pods import is_newer, likeness, pending_since, waiting_pod
 from profiler.cluster.workloads.provisioners import with_provisioners
-from profiler.cluster.workloads.state import GroupFit, PodVerdict, WaitingPod
+from profiler.cluster.workloads.refusals import GroupFit
+from profiler.cluster.workloads.state import PodVerdict, WaitingPod
 from profiler.model.facts import scaling
 from profiler.model.facts.cluster import PodSeen
 from profiler.model.figures import Confidence, least
