@@ -7,6 +7,7 @@ checked. That is only a doubt, until the words of the autoscaler or the schedule
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from profiler.cluster.model import Cluster
@@ -40,21 +41,61 @@ _UNLIKE_NODES = Misfit(
 )
 
 
+class _Demand(Struct, eq=False):
+    """What a check against a template needs to know of a pod, and of the input.
+
+    Equal ones are the same object, and are hashed by identity. That makes it a quick cache key.
+    """
+
+    requirements: PodRequirements
+    sees_all_pods: bool
+
+
+class _Found(Struct, frozen=True, gc=False):
+    """What keeps a pod off one node, and what might."""
+
+    misfits: tuple[Misfit, ...]
+    doubts: tuple[Misfit, ...]
+    lasts: bool  # A misfit is sure to hold for the autoscaler too, even if the node is new.
+    lasts_once_settled: bool
+
+
+_demand = lru_cache(maxsize=4096)(_Demand)
+
+
 def check_nodes(pod: PodSeen | None, nodes: Sequence[NodeSeen], cluster: Cluster) -> Fit:
     """Checks a pod against a group's Nodes. Any one may be the template, so all must agree."""
+    return check_groups(pod, [nodes], cluster)[0]
+
+
+def check_groups(
+    pod: PodSeen | None, groups: Sequence[Sequence[NodeSeen]], cluster: Cluster
+) -> list[Fit]:
+    """Checks a pod against the templates that the autoscaler would make from each group's Nodes."""
     if pod is None or pod.demand is None:
-        return Fit()
-    if pod.claims and (unbound := _unbound_claim(pod, cluster.objects)):
-        return Fit(False, True, pod, (unbound,))
-    if len(nodes) == 1 and nodes[0].offer:
-        return _check(pod, nodes[0], cluster)
-    fits = [_check(pod, node, cluster) for node in nodes if node.offer]
-    if not fits:
-        return Fit(doubts=tuple(_volumes(pod, None, cluster.objects)))
-    best = min(fits, key=lambda f: (len(f.misfits), -sum(m.offered or 0 for m in f.misfits)))
-    if best.takes and any(each.misfits for each in fits):
-        return replace(best, sure=False, doubts=(*best.doubts, _UNLIKE_NODES))
-    return best
+        return [Fit()] * len(groups)
+    objects, neighbours = cluster.objects, cluster.neighbours
+    if pod.claims and (unbound := _unbound_claim(pod, objects)):
+        return [Fit(False, True, pod, (unbound,))] * len(groups)
+    demand = _demand(pod.demand, neighbours.has_all_pods)
+    without_nodes = Fit(doubts=tuple(_volumes(pod, None, objects)))
+
+    def check(node: NodeSeen) -> Fit:
+        new, if_it_fits, if_not = neighbours.copy_of(node)
+        found = _by_template(demand, new)
+        if not found.misfits:
+            found = _with_surroundings(found, pod, new, neighbours, objects)
+        if not found.misfits:
+            return Fit(True, not found.doubts, if_it_fits, doubts=found.doubts)
+        sure = found.lasts or (found.lasts_once_settled and _is_settled(node, cluster.time))
+        return Fit(False, sure, if_not, found.misfits)
+
+    return [
+        check(nodes[0])
+        if len(nodes) == 1 and nodes[0].offer
+        else _nearest([check(node) for node in nodes if node.offer]) or without_nodes
+        for nodes in groups
+    ]
 
 
 def suits(demand: PodRequirements, node: NodeCapacity) -> bool:
@@ -71,47 +112,60 @@ def check_on(
     pod: PodSeen, new: NewNode, neighbours: Neighbours, objects: Objects
 ) -> tuple[tuple[Misfit, ...], tuple[Misfit, ...]]:
     """Returns what keeps a pod off one node, and what might."""
-    demand = pod.demand or PodRequirements()
-    misfits, doubts = _by_template(demand, new, neighbours.has_all_pods)
-    if not misfits:
-        found = [*doubts, *_volumes(pod, new.labels, objects)]
-        found += _anti_affinity(pod, new, neighbours)
-        if demand.rules:
-            found += _affinity(pod, new, neighbours)
-            found += _spread(pod, demand, new, neighbours)
-        found += [Misfit("devices", checked=False)] * demand.has_resource_claims
-        found += [Misfit("other", text=f"its {each}", checked=False) for each in demand.unmodelled]
-        misfits, doubts = _checked_and_not(found)
-    return misfits, doubts
+    found = _by_template(_demand(pod.demand or PodRequirements(), neighbours.has_all_pods), new)
+    if not found.misfits:
+        found = _with_surroundings(found, pod, new, neighbours, objects)
+    return found.misfits, found.doubts
 
 
-def _check(pod: PodSeen, node: NodeSeen, cluster: Cluster) -> Fit:
-    """Checks a pod against the template that the autoscaler would make from a node."""
-    neighbours = cluster.neighbours
-    new, if_it_fits, if_not = neighbours.copy_of(node)
-    misfits, doubts = check_on(pod, new, neighbours, cluster.objects)
-    if not misfits:
-        return Fit(True, not doubts, if_it_fits, doubts=doubts)
-    settled = cluster.time - (node.ready_since or 0.0) > _SETTLING_SECONDS
-    for each in misfits:
-        if _lasts(each, settled=settled):
-            return Fit(False, True, if_not, misfits)
-    return Fit(False, False, if_not, misfits)
+def _nearest(fits: Sequence[Fit]) -> Fit | None:
+    """Returns the fit of the node that comes nearest to taking the pod, among those of a group."""
+    if not fits:
+        return None
+    best = min(fits, key=lambda f: (len(f.misfits), -sum(m.offered or 0 for m in f.misfits)))
+    if best.takes and any(each.misfits for each in fits):
+        return replace(best, sure=False, doubts=(*best.doubts, _UNLIKE_NODES))
+    return best
+
+
+def _is_settled(node: NodeSeen, time: float) -> bool:
+    return time - (node.ready_since or 0.0) > _SETTLING_SECONDS
 
 
 @lru_cache(maxsize=40_000)  # Each iteration asks again for each workload and each group.
-def _by_template(
-    demand: PodRequirements, new: NewNode, sees_all_pods: bool
-) -> tuple[tuple[Misfit, ...], tuple[Misfit, ...]]:
+def _by_template(demand: _Demand, new: NewNode) -> _Found:
     """Returns the misfits and the doubts that do not depend on the rest of the cluster."""
-    found = list(_resources(demand, new, sees_all_pods=sees_all_pods))
-    found += map(label_misfit, demand.unmet_by(new.labels))
-    found += [Misfit("taint", each.key, each.value) for each in demand.untolerated(new.taints)]
-    return _checked_and_not(found)
+    wanted = demand.requirements
+    found = list(_resources(wanted, new, sees_all_pods=demand.sees_all_pods))
+    found += map(label_misfit, wanted.unmet_by(new.labels))
+    found += [Misfit("taint", each.key, each.value) for each in wanted.untolerated(new.taints)]
+    return _sorted_out(tuple(found))
 
 
-def _checked_and_not(found: list[Misfit]) -> tuple[tuple[Misfit, ...], tuple[Misfit, ...]]:
-    return tuple([e for e in found if e.checked]), tuple([e for e in found if not e.checked])
+def _with_surroundings(
+    by_template: _Found, pod: PodSeen, new: NewNode, neighbours: Neighbours, objects: Objects
+) -> _Found:
+    """Adds what the pod's volumes and the other pods show, for a template that would take it."""
+    demand = pod.demand or PodRequirements()
+    found = [*by_template.doubts, *_volumes(pod, new.labels, objects)]
+    found += _anti_affinity(pod, new, neighbours)
+    if demand.rules:
+        found += _affinity(pod, new, neighbours)
+        found += _spread(pod, demand, new, neighbours)
+    found += [Misfit("devices", checked=False)] * demand.has_resource_claims
+    found += [Misfit("other", text=f"its {each}", checked=False) for each in demand.unmodelled]
+    return _sorted_out(tuple(found))
+
+
+@lru_cache(maxsize=256)  # Groups of one instance type refuse a pod for the same reasons.
+def _sorted_out(found: tuple[Misfit, ...]) -> _Found:
+    misfits = tuple(each for each in found if each.checked)
+    return _Found(
+        misfits,
+        tuple(each for each in found if not each.checked),
+        any(_lasts(each, settled=False) for each in misfits),
+        any(_lasts(each, settled=True) for each in misfits),
+    )
 
 
 def _lasts(misfit: Misfit, *, settled: bool) -> bool:

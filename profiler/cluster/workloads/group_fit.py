@@ -15,7 +15,7 @@ from profiler.cluster.groups import NodeGroup
 from profiler.cluster.model import Cluster
 from profiler.cluster.nodes.membership import is_outside_groups
 from profiler.cluster.workloads.decision import ScaleUpDecision
-from profiler.cluster.workloads.fit import check_nodes
+from profiler.cluster.workloads.fit import check_groups, check_nodes
 from profiler.cluster.workloads.refusals import (
     BY_OTHER_PODS,
     Fit,
@@ -53,17 +53,16 @@ def groups_for(
         names += cluster.groups.by_name
     if limit:
         names = [*names, *pod.workload.checks] or [""]
-    found, seen, known = [], pod.seen, cluster.groups.by_name
-    ours, has_nodes = Fit(), bool(cluster.objects.sample_nodes)
-    for name in dict.fromkeys(names):
+    names, known, found = list(dict.fromkeys(names)), cluster.groups.by_name, []
+    has_nodes = cluster.objects.sample_nodes
+    nodes = list(map(cluster.membership.nodes_of, names)) if has_nodes else [[]] * len(names)
+    all_checked = decision.whole and pod.needs_node
+    for name, own, ours in zip(names, nodes, check_groups(pod.seen, nodes, cluster), strict=True):
         group = known.get(name) or NodeGroup(name)
         skipped = replace(limit, group=name) if limit else decision.skipped.get(name)
-        if not (skipped or name in checked or (decision.whole and pod.needs_node)):
+        if not (all_checked or skipped or name in checked):
             skipped = group.obstacle if group.status else _backoff_by_events(group, pod)
-        nodes = cluster.membership.nodes_of(name) if has_nodes else ()
-        if seen:
-            ours = check_nodes(seen, nodes, cluster)
-        empty = False if nodes else _is_empty(group.status) if group.status else None
+        empty = False if own else _is_empty(group.status) if group.status else None
         best = _fit(group, ours, pod, decision)
         found.append(GroupFit(group, skipped, best, empty, False, ours.doubts))
     return _with_meant(_with_refusal(found, pod, cluster), pod)

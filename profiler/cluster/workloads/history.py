@@ -66,7 +66,9 @@ def _considers_pods(period: Period) -> bool:
 
 def _still_failed(cluster: Cluster, period: Period) -> tuple[PodVerdict, ...]:
     """Judges the pods that an unfinished iteration names, if their last scale-up has failed."""
-    earlier = cluster.workloads.decision.named
+    if not cluster.groups.failed:
+        return ()
+    earlier = set(cluster.workloads.decision.named)
     pods = (each.pod for each in period.facts.of(scaling.Pending) if each.pod in earlier)
     return tuple(
         replace(each, confidence=least(each.confidence, "likely"))
