@@ -31,7 +31,7 @@ from profiler.parsing.reader import FactReader, is_autoscalers
 from profiler.privacy.secrets import cleaned
 from profiler.report.build import Snapshot, with_doubt
 from profiler.report.diagnoser import Diagnosis
-from profiler.report.now import Present, now_of
+from profiler.report.now import Present, verdict_of
 from profiler.report.records import PeriodRecord, RecordLog, record_of
 from profiler.report.waits import record_waits
 from profiler.traces.roots import trace_of
@@ -201,9 +201,10 @@ class Core:
         return trace_of(sealed, source.target, source.version, local_ids=local_ids)
 
     def now(self) -> Now:
+        """Returns the verdict alone. A status or a report also lists the open problems."""
         preview = self._preview()
         present = self._present(preview.diagnosis, preview.last_period)
-        return with_doubt(now_of(present), present, self._reader.unread)
+        return with_doubt(verdict_of(present), present, self._reader.unread)
 
     def cluster(self) -> Cluster:
         """Returns the cluster as it is now."""

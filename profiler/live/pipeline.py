@@ -3,6 +3,7 @@
 Nothing that goes wrong in here reaches a source: it is logged and counted, and `run` goes on.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -29,6 +30,7 @@ from profiler.sources.feed import LogChunk
 KEEP_ITERATIONS = 10_000
 _KEPT_TREES = 100
 _SETTINGS = Settings(ordered=False, keep_iterations=KEEP_ITERATIONS)
+_NOTHING_LISTED = Listing((), ())
 _GRACE_SECONDS = 10  # A very quick loop is always about to seal, so a job waits only this long.
 
 
@@ -41,6 +43,7 @@ class Pipeline:
         self._listing_budget = CpuBudget(0.01, most=30)
         self._cause = ""
         self._last_listing: Listing | None = None
+        self._refreshing = asyncio.Lock()  # A second scrape waits for the gauges of the first.
         self.metrics = Metrics()
         self.waterfalls = Waterfalls(keep_iterations=KEEP_ITERATIONS)
         self.trees = TimeTrees(_KEPT_TREES, forgets=True)
@@ -123,8 +126,7 @@ class Pipeline:
         if relist or not self._last_listing:
             self._list(snapshot)
         status = snapshot.status(self._last_listing)
-        if status.now:
-            self._log_verdict(status.now)
+        self._log_verdict(status.now)
         return status
 
     def reporter(self) -> Callable[[], Report]:
@@ -141,12 +143,10 @@ class Pipeline:
         if new := max(0, self.core.dropped_lines - self._dropped_by_core):
             self.metrics.drop("log-details", new)
         self._dropped_by_core = self.core.dropped_lines
-        if self._should_run(self._gauge_budget):
-            with self.guard("reading the status"):
-                if self._listing_budget.is_due():
-                    await in_worker(partial(self._list, self.core.snapshot()))
-                with self._gauge_budget.turn():
-                    self.metrics.update(self.status(relist=False))
+        async with self._refreshing:
+            if self._should_run(self._gauge_budget):
+                with self.guard("reading the status"):
+                    await self._refresh_gauges()
 
     def close(self, deadline: float) -> None:
         """Seals what is open and sends what is queued, until that monotonic time."""
@@ -166,15 +166,28 @@ class Pipeline:
         """Returns whether the job is due. It waits if an iteration is about to be sealed."""
         return job.is_due() and (not self.core.about_to_seal or job.is_due(_GRACE_SECONDS))
 
+    async def _refresh_gauges(self) -> None:
+        """Takes one snapshot for the verdict, the gauges and the listing, since each is costly."""
+        with self._gauge_budget.turn(), self._verdict_budget.turn():
+            snapshot = self.core.snapshot()
+            status = snapshot.status(self._last_listing or _NOTHING_LISTED)
+            self._log_verdict(status.now)
+            if not (relist := self._listing_budget.is_due()):
+                self.metrics.update(status)
+        self._save_history()
+        if relist:
+            await in_worker(partial(self._list, snapshot))
+            self.metrics.update(snapshot.status(self._last_listing))
+
     def _list(self, snapshot: Snapshot) -> None:
-        # Another scrape may have just done it.
+        # A call of `status` may have just done it.
         if not self._last_listing or self._listing_budget.is_due():
             with self._listing_budget.turn():
                 self._last_listing = snapshot.listing()
 
-    def _log_verdict(self, now: Now) -> None:
-        self._logger.now(now)
-        if now.cause != self._cause:
+    def _log_verdict(self, now: Now | None) -> None:
+        if now and now.cause != self._cause:
+            self._logger.now(now)
             self._cause = now.cause
             self._gauge_budget.expire()
 
@@ -182,6 +195,10 @@ class Pipeline:
         """Logs the current cause if it has changed, and saves the history if that is due."""
         with self._verdict_budget.turn(), self.guard("diagnosing"):
             self._log_verdict(self.core.now())
+        self._save_history()
+
+    def _save_history(self) -> None:
+        """Saves the history if that is due. It follows a verdict, whose snapshot it can share."""
         if self._history:
             with self.guard("storing the history"):
                 self._history.keep_up(self.core)

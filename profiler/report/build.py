@@ -160,7 +160,12 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return Status(
             time=present.time,
             cause=now.cause,
-            episodes=tuple(map(latest_occurrence, open_problems(present))),
+            episodes=tuple(
+                latest_occurrence(each)
+                if each.earlier or each.start != each.since
+                else present.worded[each.key]
+                for each in open_problems(present)
+            ),
             autoscaler=_autoscaler(present),
             leader=False if absent else process.leads,
             last_complete=diagnosis.last_complete,

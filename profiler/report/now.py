@@ -1,6 +1,7 @@
 """Works out what holds now, for a live cluster, a saved input and a store alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from profiler.loop.period import Silence
 from profiler.loop.process import ProcessView
 from profiler.model.changes import CLOCK_SLACK, Change
 from profiler.model.episodes import NEW_AFTER_SECONDS, merged
-from profiler.model.report import Now
+from profiler.model.report import Finding, Now
 from profiler.report.changes import by_moment, changes_of, described, settings_among
 from profiler.report.diagnoser import Diagnosis
 from profiler.report.excerpt import STARTING, has_more_than_pods, shown_by_events, shown_by_excerpt
@@ -43,7 +44,7 @@ _TURN_IT_ON = (
 )
 
 
-class Present(Struct, frozen=True, kw_only=True):
+class Present(Struct, frozen=True, kw_only=True, dict=True):
     """How things stand at one moment. Its diagnosis includes the periods that are still open."""
 
     time: float
@@ -57,29 +58,45 @@ class Present(Struct, frozen=True, kw_only=True):
     blind_since: float | None = None  # The last live signal was lost at this time.
     no_autoscaler: bool = False  # The cluster was searched, and has no sign of an autoscaler.
 
-    @property
+    @cached_property
     def cluster(self) -> Cluster:
         return self.diagnosis.cluster.as_of(self.time, self.objects)
 
+    @cached_property
+    def worded(self) -> dict[FindingKey, Finding]:
+        """Returns each open problem in words."""
+        return {each.key: finding_of(each) for each in open_problems(self)}
+
 
 def now_of(present: Present) -> Now:
-    """Returns the gravest open problem or, if there is none, what the loop last did."""
-    serious = by_gravity([each for each in open_problems(present) if each.is_serious])
+    """Returns the verdict with all the serious problems that are open, the gravest first."""
+    serious = serious_problems(present)
     roots = possible_roots(serious)
     problems = tuple(
-        replace(finding_of(each), symptom_of=cause_behind(each, roots)) for each in serious
+        replace(present.worded[each.key], symptom_of=cause_behind(each, roots)) for each in serious
     )
-    for episode, first in zip(serious, problems, strict=True):
+    return replace(verdict_of(present), problems=problems)
+
+
+def verdict_of(present: Present) -> Now:
+    """Returns the gravest open problem or, if there is none, what the loop last did."""
+    for episode in serious_problems(present):
         if _is_current(episode, present.silence):
+            first = finding_of(episode)
             verdict = first.cause, first.confidence, first.summary
             gap, watched_from = present.diagnosis.gap, present.diagnosis.watched_from
             since = gap.end if gap and episode.end <= gap.start else episode.since
             start_seen = watched_from is not None and since > watched_from
-            return Now(present.time, *verdict, since, problems, first.advice, start_seen)
+            return Now(present.time, *verdict, since, (), first.advice, start_seen)
     match, since = _without_a_problem(present)
     verdict = match.cause.id, match.problem.confidence, render(match.problem.summary)
     advice, title = advice_of(match, present.process), render(match.problem.title)
-    return Now(present.time, *verdict, since, problems, advice, title=title)
+    return Now(present.time, *verdict, since, (), advice, title=title)
+
+
+def serious_problems(present: Present) -> list[FindingEpisode]:
+    """Returns the open problems that are not harmless, the gravest first."""
+    return by_gravity([each for each in open_problems(present) if each.is_serious])
 
 
 def open_problems(present: Present) -> list[FindingEpisode]:

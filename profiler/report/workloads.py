@@ -19,8 +19,7 @@ from profiler.model.placement import Owner
 from profiler.model.report import MAX_NAMED, Subject
 from profiler.model.workloads import Workload
 from profiler.report.findings import FindingEpisode, advice_of, finding_of, fit_to_show
-from profiler.report.now import Present, open_problems
-from profiler.report.ranking import by_gravity
+from profiler.report.now import Present, serious_problems
 from profiler.text import Text, render
 
 MOST_WORKLOADS = 1000  # Those with the most pods are listed.
@@ -49,7 +48,7 @@ class WorkloadAnswers:
 
     def __init__(self, present: Present) -> None:
         self._cluster = present.cluster
-        serious = by_gravity([each for each in open_problems(present) if each.is_serious])
+        serious = serious_problems(present)
         self._loop_problems = [each for each in serious if each.cause.tier <= Tier.ENDS_EARLY]
         silence = present.silence
         self._hangs_in_scale_up = bool(

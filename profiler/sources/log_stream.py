@@ -18,7 +18,7 @@ CHUNK = 2**16
 QUIET_SECONDS = 0.2
 CUT = "..."  # The parser reads this line as a mark that lines are missing.
 _KEPT_OF_LONG_LINE = 2**16
-_STAMP_BEFORE_HEADER = re.compile(r"\d\S+ (?=[IWEF]\d{4} )")
+_STAMP_BEFORE_HEADER = re.compile(r"\d[^ ]++ (?=[IWEF]\d{4} )")
 
 
 class LineSplitter:
