@@ -50,7 +50,7 @@ def problem_of(verdict: PodVerdict, cluster: Cluster) -> Problem:
     """Returns a verdict as a problem whose summary is only a clause."""
     named = [verdict.group_name, *(note.group for note in verdict.notes)]
     if verdict.cause == "no-fit":
-        named += [each.name for each in verdict.nearest]
+        named += [each.group.name for each in verdict.nearest]
     failure = verdict.group.failure if verdict.group else None
     nodes = late_nodes(failure)[0] if failure and verdict.cause == "node-not-ready" else []
     error = verdict.group.error if verdict.group and verdict.cause == "bad-node-template" else None

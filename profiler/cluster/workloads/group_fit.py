@@ -46,7 +46,7 @@ def groups_for(
     if replica and replica.groups and cluster.workloads.decision.whole and _holds_for(pod, replica):
         return replica.groups
     decision, limit = cluster.workloads.decision, cluster.workloads.decision.node_limit
-    checked = dict.fromkeys([*pod.misfits, *decision.resized, *decision.options])
+    checked = {**pod.misfits, **decision.resized, **decision.options}
     names = [*decision.skipped, *checked, *(each.name for each in cluster.objects.groups)]
     names += pod.trigger.groups if pod.trigger and not decision.whole else ()
     if not (decision.whole or cluster.objects.groups) and pod.misfits:
@@ -56,14 +56,20 @@ def groups_for(
     names, known, found = list(dict.fromkeys(names)), cluster.groups.by_name, []
     has_nodes = cluster.objects.sample_nodes
     nodes = list(map(cluster.membership.nodes_of, names)) if has_nodes else [[]] * len(names)
-    all_checked = decision.whole and pod.needs_node
+    all_checked, refusals, skips = decision.whole and pod.needs_node, pod.misfits, decision.skipped
     for name, own, ours in zip(names, nodes, check_groups(pod.seen, nodes, cluster), strict=True):
         group = known.get(name) or NodeGroup(name)
-        skipped = replace(limit, group=name) if limit else decision.skipped.get(name)
+        skipped = replace(limit, group=name) if limit else skips.get(name)
         if not (all_checked or skipped or name in checked):
             skipped = group.obstacle if group.status else _backoff_by_events(group, pod)
         empty = False if own else _is_empty(group.status) if group.status else None
-        best = _fit(group, ours, pod, decision)
+        if logged := refusals.get(name):  # This iteration's check is the best account of the fit.
+            # A line without the namespace may be about another pod of the same name.
+            about = logged.pod
+            sure = not about or "/" in about or about not in decision.misfits or "/" not in pod.name
+            best = Fit(False, sure, logged, ours.misfits, logged.reason)
+        else:
+            best = _fit(group, ours, pod, decision)
         found.append(GroupFit(group, skipped, best, empty, False, ours.doubts))
     return _with_meant(_with_refusal(found, pod, cluster), pod)
 
@@ -242,7 +248,9 @@ def _rank(kind: str) -> int:
 def selected_values(pod: WaitingPod) -> set[str]:
     """Returns the label values by which a pod's selector or affinity picks certain groups."""
     wanted = pod.requirements
-    terms = chain(wanted.selector, *wanted.affinity) if wanted else ()
+    if not (wanted and (wanted.selector or wanted.affinity)):
+        return set()
+    terms = chain(wanted.selector, *wanted.affinity)
     picks = (
         each for each in terms if each.operator == "In" and not _COMMON_LABELS.search(each.key)
     )
@@ -272,13 +280,8 @@ def _refused(
 
 
 def _fit(group: NodeGroup, ours: Fit, pod: WaitingPod, decision: ScaleUpDecision) -> Fit:
-    """Takes the best account of the fit: this iteration's check, then ours, then earlier ones."""
+    """Judges a group that logged no refusal: by this iteration, our check, or earlier ones."""
     name = group.name
-    if logged := pod.misfits.get(name):
-        # A line without the namespace may be about another pod of the same name.
-        about = logged.pod
-        sure = not about or "/" in about or about not in decision.misfits or "/" not in pod.name
-        return Fit(False, sure, logged, ours.misfits, logged.reason)
     option = decision.resized.get(name) or decision.options.get(name)
     if option and pod.needs_node and (decision.whole or list(decision.pending) == [pod.name]):
         return Fit(True, True, option)

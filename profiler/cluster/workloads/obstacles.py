@@ -92,8 +92,8 @@ def _fits_no_group(verdict: PodVerdict, cluster: Cluster) -> Confidence | None:
     """Returns how sure it is that no group would take the pod, or None if one might."""
     decision, status = cluster.workloads.decision, cluster.objects.status
     groups, refusal = verdict.groups, verdict.pod.refusal
-    fits = {(each.fit.takes, each.fit.sure) for each in groups}
-    if not verdict.unfit or any(takes for takes, _ in fits):
+    all_unfit = len(verdict.unfit) == len(groups)
+    if not verdict.unfit or (not all_unfit and any(each.fit.takes for each in groups)):
         return None
     if not (decision.whole or (status and status.groups and not status.partial)):
         if refusal is None:
@@ -103,7 +103,8 @@ def _fits_no_group(verdict: PodVerdict, cluster: Cluster) -> Confidence | None:
         accounted = {"no-fit", *(each.skipped.obstacle for each in groups if each.skipped)}
         if not accounted.issuperset(refusal.obstacles):
             return None  # The Event counts a group that no signal names, and that may take the pod.
-    return "proven" if fits == {(False, True)} else "likely"
+    in_doubt = [each for each in groups if not each.fit.sure or each.fit.takes is None]
+    return "likely" if in_doubt else "proven"
 
 
 def _has_selector(verdict: PodVerdict) -> bool:

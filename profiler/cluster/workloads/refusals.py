@@ -103,7 +103,7 @@ def kind_in(words: str) -> MisfitKind | None:
 
 def checks_resources_first(groups: Iterable[GroupFit]) -> bool:
     """Returns whether a refusal has the words of a version that checks resources before labels."""
-    return any("match node selector" in each.fit.said for each in groups)
+    return any("match node selector" in said for said in {each.fit.said for each in groups})
 
 
 def words_for(kind: MisfitKind, words: str) -> str:
@@ -148,7 +148,7 @@ def nearest_of(unfit: Sequence[GroupFit], misfits: Sequence[tuple[Misfit, ...]])
     distances: dict[object, tuple[bool, ...]] = {}  # Most groups are alike in all that counts.
     ranked = []
     for group, own in zip(unfit, misfits, strict=True):
-        alike = own, group.meant, not group.fit.misfits, "gpu" in group.name
+        alike = own, group.meant, not group.fit.misfits, "gpu" in group.group.name
         if (distance := distances.get(alike)) is None:
             distance = distances[alike] = _distance(
                 group, own, lacking, selective=selective, resources_first=resources_first

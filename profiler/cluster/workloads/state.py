@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from profiler.cluster.api import Streak
 from profiler.cluster.groups import NodeGroup
@@ -89,27 +90,29 @@ class PodVerdict(Struct, frozen=True, dict=True):
     notes: tuple[AboutGroup, ...] = ()  # A provider said these, and they may put a group at fault.
     provisioner: scaling.ProvisionerSaid | None = None  # No group helps, and this one decides.
     pods: tuple[str, ...] = ()
+    # `among` sets these together with `groups`.
+    candidates: Sequence[GroupFit] = ()  # It is meant for these. If for none, these are all.
+    blocked: Sequence[GroupFit] = ()  # These cannot grow and would take the pod, or else might.
+    unfit: Sequence[GroupFit] = ()  # These candidates would not take the pod.
 
     @property
     def group_name(self) -> str:
         return self.group.name if self.group else ""
 
-    @cached_property
-    def candidates(self) -> Sequence[GroupFit]:
-        """Returns the groups that the pod is meant for, or all if it is meant for none."""
-        meant = [each for each in self.groups if each.meant or each.fit.takes]
-        return meant if any(each.meant for each in meant) else self.groups
-
-    @cached_property
-    def blocked(self) -> list[GroupFit]:
-        """Returns the groups that cannot grow and would take the pod, or else those that might."""
-        skipped = [each for each in self.candidates if each.skipped]
+    def among(self, groups: tuple[GroupFit, ...]) -> "PodVerdict":
+        """Returns the verdict with these groups, sorted by how they stand to the pod."""
+        candidates: Sequence[GroupFit] = groups
+        if [each for each in groups if each.meant]:
+            candidates = [each for each in groups if each.meant or each.fit.takes]
+        skipped = [each for each in candidates if each.skipped]
         takers = [each for each in skipped if each.fit.takes]
-        return takers or [each for each in skipped if each.fit.takes is None]
-
-    @cached_property
-    def unfit(self) -> list[GroupFit]:
-        return [each for each in self.candidates if each.fit.takes is False]
+        return replace(
+            self,
+            groups=groups,
+            candidates=candidates,
+            blocked=takers or [each for each in skipped if each.fit.takes is None],
+            unfit=[each for each in candidates if each.fit.takes is False],
+        )
 
     @cached_property
     def misfits(self) -> list[tuple[Misfit, ...]]:

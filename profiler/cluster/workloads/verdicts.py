@@ -188,12 +188,11 @@ def _scale_up_delay(pod: WaitingPod, cluster: Cluster) -> Text | None:
 
 def _by_groups(pod: WaitingPod, cluster: Cluster, replica: PodVerdict | None) -> PodVerdict:
     decision, groups = cluster.workloads.decision, groups_for(pod, cluster, replica)
-    verdict = PodVerdict(
-        pod, "unknown", "possible", (pod.needs_node or pod.seen, pod.refusal), groups=groups
-    )
+    facts = pod.needs_node or pod.seen, pod.refusal
+    verdict = PodVerdict(pod, "unknown", "possible", facts).among(groups)
     newer = is_newer(pod.seen, decision)
     considered = bool(pod.needs_node) or not (newer or decision.none_pending)
-    free = [each for each in verdict.candidates if not each.skipped and each.fit.takes is not False]
+    free = [each for each in verdict.candidates if each.fit.takes is not False and not each.skipped]
     if considered and (grown := [each for each in free if each.name in decision.resized]):
         return _scaled_up(verdict, max(grown, key=_surest_fit), decision)
     # The iteration may have given up on other pods, and found room for this one without naming it.
