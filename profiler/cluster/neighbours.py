@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -55,7 +54,7 @@ class NewNode(Struct, eq=False):
         return self.copy_of if topology_key == HOSTNAME else self.labels.get(topology_key)
 
 
-class NodeCopy(NamedTuple):
+class NodeCopy(Struct, frozen=True):
     """A node's template, and the node as the evidence for each result of a check."""
 
     new: NewNode
@@ -108,7 +107,7 @@ class Neighbours:
         return any(pod.started and pod.name.startswith(_EVERY_CLUSTER_HAS) for pod in pods)
 
     def copy_of(self, node: NodeSeen) -> NodeCopy:
-        if (name := node.name) not in self._copies:
+        if (copy := self._copies.get(name := node.name)) is None:
             assert node.offer
             taints = [t for t in node.offer.taints if not is_passing(t.key, self._passing_taints)]
             labels = dict(node.offer.labels) | {HOSTNAME: NEW_HOST}
@@ -119,8 +118,8 @@ class Neighbours:
                 f"The pod's spec {verb} a node like {name}" for verb in ("fits", "does not fit")
             )
             cited = (replace(node, at=Evidence("objects", node.at.time, each)) for each in said)
-            self._copies[name] = NodeCopy(new, *cited)
-        return self._copies[name]
+            copy = self._copies[name] = NodeCopy(new, *cited)
+        return copy
 
     def selected(self, rule: PodRule, namespace: str) -> list[PodSeen]:
         """Returns the running pods that a rule of a pod in this namespace selects."""

@@ -20,7 +20,7 @@ IN_A_RUN = regex(rf"{_HEADER}(.*+)\n?")
 # This also captures the words before the name of the pod, that name, and the words after it. The
 # next line often says that the pod stands for its replicas, and only the name in it matters.
 _AROUND_THE_POD = regex(
-    rf'{_HEADER}((Pod |.*? pod="|)([^ "\n]*+)(.*+))\n?'
+    rf'{_HEADER}((Pod |.*? pod="|)((?<=Pod )[^ ]++|[^ "\n]*+)(.*+))\n?'
     r"(?:I[^\]]++\] \d++ other pods similar to ([^ ]++).*+\n)?"
 )
 

@@ -133,8 +133,10 @@ def _with_pods(idle: ScaleUpDecision, period: Period, objects: Objects) -> Scale
     pending: dict[str, Fact] = {full(each.pod): each for each in needing_nodes(period)}
     skipped: dict[str, scaling.GroupSkipped] = {}
     misfits: dict[str, dict[str, scaling.GroupSkipped]] = {}
+    by_logged_name: dict[str | None, dict[str, scaling.GroupSkipped]] = {}
     full_cluster = facts.first(groups.NoNodeAllowed)
-    for each in _skips_by_round(period):
+    skips = _skips_by_round(period) if scaling.Resized in facts else facts.of(scaling.GroupSkipped)
+    for each in skips:
         if each.obstacle != "no-fit":
             skipped[each.group] = each
         elif full_cluster and not each.pod:  # "No pod can fit" is logged of any empty estimate
@@ -142,12 +144,12 @@ def _with_pods(idle: ScaleUpDecision, period: Period, objects: Objects) -> Scale
                 each, at=full_cluster.at, obstacle="limit", reason=_AT_THE_NODE_LIMIT
             )
         else:
-            pod = full(each.pod) if each.pod else ANY_POD
-            if pod not in misfits:
-                misfits[pod] = {}
+            if each.pod not in by_logged_name:
+                pod = full(each.pod) if each.pod else ANY_POD
+                by_logged_name[each.pod] = misfits.setdefault(pod, {})
                 if pod:
                     pending.setdefault(pod, each)
-            misfits[pod].setdefault(each.group, each)
+            by_logged_name[each.pod].setdefault(each.group, each)
     options: dict[str, Fact] = {each.group: each for each in facts.of(groups.Preferred)}
     options |= {each.group: each for each in facts.of(groups.Estimated)}
     for_minimum = any(plan.for_minimum for plan in facts.of(scaling.Planned))

@@ -81,14 +81,14 @@ def check_groups(
     without_nodes = Fit(doubts=tuple(_volumes(pod, None, objects)))
 
     def check(node: NodeSeen) -> Fit:
-        new, if_it_fits, if_not = neighbours.copy_of(node)
-        found = _by_template(demand, new)
+        copy = neighbours.copy_of(node)
+        found = _by_template(demand, copy.new)
         if not found.misfits:
-            found = _with_surroundings(found, pod, new, neighbours, objects)
+            found = _with_surroundings(found, pod, copy.new, neighbours, objects)
         if not found.misfits:
-            return Fit(True, not found.doubts, if_it_fits, doubts=found.doubts)
+            return Fit(True, not found.doubts, copy.if_it_fits, doubts=found.doubts)
         sure = found.lasts or (found.lasts_once_settled and _is_settled(node, cluster.time))
-        return Fit(False, sure, if_not, found.misfits)
+        return Fit(False, sure, copy.if_not, found.misfits)
 
     return [
         check(nodes[0])
