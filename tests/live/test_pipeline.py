@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import requests
 
+from benchmarks import shapes
 from profiler.live import web
 from profiler.live.tasks import Supervisor
 from profiler.model.observations import Scrape
@@ -58,6 +59,32 @@ def test_the_log_tells_each_change_of_now(pipeline, caplog):
 
     assert told[-1] == pipeline.core.now().cause
     assert all(before != after for before, after in pairwise(told))
+
+
+async def test_scrapes_that_come_together_both_get_the_listing(pipeline):
+    async def scrape():
+        await pipeline.keep_gauges_fresh()
+        return metrics_of(pipeline)
+
+    lines = shapes.klog(shapes.predicates(2, workloads=1), time.time() - 1000)
+    LogStream(Feed(pipeline)).write([line for _, line in lines])
+
+    for page in await asyncio.gather(scrape(), scrape()):
+        assert 'workload_pending_pods{cause="no-fit"' in page
+
+
+async def test_an_iteration_that_ends_during_a_listing_is_in_the_next_scrape(pipeline):
+    stream, first = LogStream(Feed(pipeline)), time.time() - 1000
+    stream.write([*idle_iteration(first), *idle_iteration(first + 10)])
+    scraping = asyncio.create_task(pipeline.keep_gauges_fresh())
+    await asyncio.sleep(0)  # It has taken its snapshot, and waits for the worker.
+
+    lines = shapes.klog(shapes.predicates(3, workloads=1), first + 20)
+    stream.write([line for _, line in lines])
+    await scraping
+    await pipeline.keep_gauges_fresh()
+
+    assert 'current_cause{cause="no-fit"} 1.0' in metrics_of(pipeline)
 
 
 def test_it_says_once_why_a_backlog_is_not_counted(pipeline, caplog):
