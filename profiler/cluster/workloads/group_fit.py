@@ -46,24 +46,19 @@ def groups_for(
     if replica and replica.groups and cluster.workloads.decision.whole and _holds_for(pod, replica):
         return replica.groups
     decision, limit = cluster.workloads.decision, cluster.workloads.decision.node_limit
-    checked = {**pod.misfits, **decision.resized, **decision.options}
-    names = [*decision.skipped, *checked, *(each.name for each in cluster.objects.groups)]
-    names += pod.trigger.groups if pod.trigger and not decision.whole else ()
-    if not (decision.whole or cluster.objects.groups) and pod.misfits:
-        names += cluster.groups.by_name
-    if limit:
-        names = [*names, *pod.workload.checks] or [""]
-    names, known, found = list(dict.fromkeys(names)), cluster.groups.by_name, []
+    names, known, found = _names(pod, cluster), cluster.groups.by_name, []
     has_nodes = cluster.objects.sample_nodes
     nodes = list(map(cluster.membership.nodes_of, names)) if has_nodes else [[]] * len(names)
     all_checked, refusals, skips = decision.whole and pod.needs_node, pod.misfits, decision.skipped
+    offered = {*decision.resized, *decision.options}
     for name, own, ours in zip(names, nodes, check_groups(pod.seen, nodes, cluster), strict=True):
         group = known.get(name) or NodeGroup(name)
         skipped = replace(limit, group=name) if limit else skips.get(name)
-        if not (all_checked or skipped or name in checked):
+        logged = refusals.get(name)
+        if not (all_checked or skipped or logged or name in offered):
             skipped = group.obstacle if group.status else _backoff_by_events(group, pod)
         empty = False if own else _is_empty(group.status) if group.status else None
-        if logged := refusals.get(name):  # This iteration's check is the best account of the fit.
+        if logged:  # This iteration's check is the best account of the fit.
             # A line without the namespace may be about another pod of the same name.
             about = logged.pod
             sure = not about or "/" in about or about not in decision.misfits or "/" not in pod.name
@@ -72,6 +67,19 @@ def groups_for(
             best = _fit(group, ours, pod, decision)
         found.append(GroupFit(group, skipped, best, empty, False, ours.doubts))
     return _with_meant(_with_refusal(found, pod, cluster), pod)
+
+
+def _names(pod: WaitingPod, cluster: Cluster) -> Collection[str]:
+    """Returns the name of each group that may matter to the pod, in the order of the signals."""
+    decision = cluster.workloads.decision
+    others = [each.name for each in cluster.objects.groups]
+    others += pod.trigger.groups if pod.trigger and not decision.whole else ()
+    if not (decision.whole or cluster.objects.groups) and pod.misfits:
+        others += cluster.groups.by_name
+    others += pod.workload.checks if decision.node_limit else ()
+    names: dict[str, object] = {**decision.skipped, **pod.misfits}
+    names |= {**decision.resized, **decision.options, **dict.fromkeys(others)}
+    return [""] if decision.node_limit and not names else names
 
 
 def _holds_for(pod: WaitingPod, replica: PodVerdict) -> bool:

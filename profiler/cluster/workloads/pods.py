@@ -79,7 +79,9 @@ def waiting_pod(name: str, cluster: Cluster) -> WaitingPod:
     needs_node = decision.pending.get(name) or (own and next(iter(own.values()))) or None
     # "No pod can fit" is about all pods that were considered, and the log names only some.
     considered = needs_node or (decision.gave_up and not is_newer(seen, decision))
-    misfits = {**(decision.misfits.get(ANY_POD, {}) if considered else {}), **(own or {})}
+    misfits, of_any = own or {}, decision.misfits.get(ANY_POD, {}) if considered else {}
+    if of_any and list(of_any) != list(misfits):
+        misfits = {**of_any, **misfits}
     return WaitingPod(
         name, owner, seen, workload, needs_node, misfits, *_events(name, since, cluster)
     )
