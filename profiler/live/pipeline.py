@@ -38,7 +38,8 @@ class Pipeline:
     def __init__(self, outputs: RunOutputs, started: float) -> None:
         self.core = Core(_SETTINGS, started=started)
         # These jobs are slow when an iteration has thousands of calls or pods.
-        self._verdict_budget = CpuBudget(0.001, least=1, most=10)
+        # A scrape also checks the verdict, so a costly check of its own lets the scrape come first.
+        self._verdict_budget = CpuBudget(0.001, least=1, most=10, patience=2)
         self._gauge_budget = CpuBudget(0.002, most=2)
         self._listing_budget = CpuBudget(0.01, most=30)
         self._cause = ""

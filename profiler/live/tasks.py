@@ -88,11 +88,20 @@ class Supervisor:
 class CpuBudget:
     """Spaces the runs of a job so that it takes a share of a core, within `least` and `most` s.
 
-    A job that has become costly waits longer still, so that reading the log comes first.
+    A job that has become costly waits longer still, so that reading the log comes first. With a
+    `patience` of 2, that wait is twice as long.
     """
 
-    def __init__(self, share_of_a_core: float, *, least: float = 0, most: float = math.inf) -> None:
+    def __init__(
+        self,
+        share_of_a_core: float,
+        *,
+        least: float = 0,
+        most: float = math.inf,
+        patience: float = 1,
+    ) -> None:
         self._share, self._least, self._most = share_of_a_core, least, most
+        self._patience = patience
         self._due = self._earliest = -math.inf
         self._costly_runs = 0
 
@@ -115,4 +124,5 @@ class CpuBudget:
             # The first costly run may only have compiled patterns and templates.
             self._costly_runs += cost > _CHEAP_SECONDS
             if self._costly_runs > 1:
-                self._earliest = now + min((cost - _CHEAP_SECONDS) / _LARGEST_SHARE, _LONGEST_PAUSE)
+                pause = self._patience * (cost - _CHEAP_SECONDS) / _LARGEST_SHARE
+                self._earliest = now + min(pause, _LONGEST_PAUSE)

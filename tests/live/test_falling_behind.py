@@ -131,3 +131,18 @@ def test_a_job_waits_longer_after_a_costly_run_other_than_its_first(monkeypatch)
         due.append(budget.is_due())
 
     assert due == [True, False, True]
+
+
+@pytest.mark.parametrize(("patience", "is_due"), [(1, True), (2, False)])
+def test_a_patient_job_waits_longer_after_a_costly_run(monkeypatch, patience, is_due):
+    clock = SimpleNamespace(now=0.0)
+    clock.monotonic = clock.thread_time = lambda: clock.now
+    monkeypatch.setattr(tasks, "time", clock)
+    budget = tasks.CpuBudget(0.002, most=2, patience=patience)
+
+    for _ in range(2):
+        with budget.turn():
+            clock.now += 0.2
+    clock.now += 30
+
+    assert budget.is_due() == is_due
