@@ -10,7 +10,7 @@ from profiler.cluster.model import Cluster
 from profiler.cluster.neighbours import Neighbours, NewNode, is_about, labels_of, namespace_of
 from profiler.cluster.templates import template_from
 from profiler.cluster.workloads.fit import check_on
-from profiler.cluster.workloads.state import Misfit
+from profiler.cluster.workloads.refusals import Misfit
 from profiler.model.facts.cluster import NodeSeen, PodSeen
 from profiler.model.placement import PodRule
 

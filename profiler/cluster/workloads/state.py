@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from profiler.cluster.api import Streak
 from profiler.cluster.groups import NodeGroup
 from profiler.cluster.workloads.decision import ScaleUpDecision
-from profiler.cluster.workloads.refusals import GroupFit, misfits_of, nearest_of
-from profiler.cluster.workloads.refusals import Misfit as Misfit
+from profiler.cluster.workloads.refusals import GroupFit, Misfit, misfits_of, nearest_of
 from profiler.model.facts import scaling
 from profiler.model.facts.api import Failed
 from profiler.model.facts.cluster import PodSeen
