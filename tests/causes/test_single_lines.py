@@ -221,9 +221,6 @@ def test_an_earlier_binding_hides_no_later_trouble(screen_for, later):
     assert "is bound to" not in screen_for(f"{BOUND_BEFORE}{later}\n")
 
 
-UNDATED = "<unknown> Warning FailedScheduling pod/{} 0/3 nodes are available: 3 Insufficient cpu.\n"
-
-
 @pytest.mark.parametrize("age", ["2m", "<unknown>"])
 def test_an_undated_refusal_comes_before_its_pods_binding(screen_for, age):
     screen = screen_for(
@@ -238,17 +235,13 @@ def test_an_undated_refusal_comes_before_its_pods_binding(screen_for, age):
     assert "Pod shop/db-0 is bound to node node-a" in screen
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        UNDATED.format("web-1"),
-        UNDATED.format("db-0") + "3m Normal Killing pod/db-0 Stopping container db\n",
-        UNDATED.format("db-0").replace("<unknown>", "0s"),
-    ],
-    ids=["another pod", "its successor", "a dated refusal"],
-)
-def test_a_refusal_that_can_be_the_latest_is_not_dated_back(screen_for, rows):
-    assert "is bound to" not in screen_for(BOUND_BEFORE + rows)
+def test_an_undated_refusal_in_a_list_can_be_of_a_later_pod_with_the_same_name(screen_for):
+    screen = screen_for(
+        f"{BOUND_BEFORE}<unknown> Warning FailedScheduling pod/db-0 0/3 nodes are available: 3 "
+        "Insufficient cpu.\n"
+    )
+
+    assert "is bound to" not in screen
 
 
 def test_each_heading_of_events_starts_another_pod(screen_for):

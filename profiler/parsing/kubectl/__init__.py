@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from profiler.parsing.kubectl import describe, documents
 from profiler.parsing.kubectl.event_rows import AgedEvent, read_event_row
-from profiler.parsing.kubectl.event_tables import completed
+from profiler.parsing.kubectl.event_tables import name_the_pod, with_refusals_dated
 from profiler.parsing.logs.headerless import is_rest_of
 from profiler.parsing.logs.prefixes import without_colours
 from profiler.parsing.objects.shapes import Object
@@ -104,7 +104,8 @@ class _Splitter:
             else:
                 found.other_lines.append(self._lines[at])
                 at += 1
-        found.aged_events += completed(self._loose_rows)
+        name_the_pod(self._loose_rows)
+        found.aged_events += self._loose_rows
         return found
 
     def part_at(self, at: int) -> tuple[str, Callable[[int], int]] | None:
@@ -186,7 +187,9 @@ class _Splitter:
         end = self._end(start, goes_on)
         item, events = describe.read_description(self._lines[start:end])
         self._found.objects += [item] if item else []
-        self._found.aged_events += completed(events)
+        events = with_refusals_dated(events)
+        name_the_pod(events)
+        self._found.aged_events += events
         return end
 
     def _status(self, start: int) -> int:

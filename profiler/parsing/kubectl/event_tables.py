@@ -42,44 +42,25 @@ def dated_events(rows: list[AgedEvent], objects: list[Object], end: float) -> It
         }
 
 
-def completed(table: list[AgedEvent]) -> list[AgedEvent]:
-    """Returns one table's rows, with the ages and the pod's name that the other rows show."""
-    table = _with_refusals_dated(table)
-    _name_the_pod(table)
-    return table
+def with_refusals_dated(described: list[AgedEvent]) -> list[AgedEvent]:
+    """Dates each undated refusal before the pod had a node, since a bound pod is never refused.
 
-
-def _with_refusals_dated(table: list[AgedEvent]) -> list[AgedEvent]:
-    """Dates each undated refusal before its pod had a node, since a bound pod is never refused.
-
-    If the pod has left that node, the refusal may be of its successor, and stays the latest.
+    This holds only in a description. A list of Events can have several pods of the same name.
     """
-    names = {_name_in(row) for row in table} - {UNKNOWN_POD}
-    only_pod = min(names) if len(names) == 1 else None
-    on_a_node: dict[str, float] = {}
-    left = set()
-    for row in table:
-        pod, event = only_pod or _name_in(row), row.event
-        if event["reason"] in _WHEN_LEAVING:
-            left.add(pod)
-        elif event["reason"] == "Scheduled" or event["source"]["component"] == "kubelet":
-            on_a_node[pod] = max(row.age, on_a_node.get(pod, 0))
-
-    def dated(row: AgedEvent) -> AgedEvent:
-        pod = only_pod or _name_in(row)
-        is_refusal = row.is_undated and row.event["reason"] == "FailedScheduling"
-        if is_refusal and pod in on_a_node and pod not in left:
-            return row._replace(age=on_a_node[pod] + 1)
-        return row
-
-    return list(map(dated, table))
+    on_a_node = [
+        age
+        for event, age, _ in described
+        if event["reason"] == "Scheduled" or event["source"]["component"] == "kubelet"
+    ]
+    return [
+        row._replace(age=max(on_a_node) + 1)
+        if on_a_node and row.is_undated and row.event["reason"] == "FailedScheduling"
+        else row
+        for row in described
+    ]
 
 
-def _name_in(row: AgedEvent) -> str:
-    return str(row.event["involvedObject"]["name"])
-
-
-def _name_the_pod(table: list[AgedEvent]) -> None:
+def name_the_pod(table: list[AgedEvent]) -> None:
     """Gives the rows without a pod's name that of the one pod whose binding ends their wait."""
     events = [each.event for each in sorted(table, key=lambda each: -each.age)]
     placed = {found["name"] for each in events if (found := ASSIGNED.match(each["message"]))}
