@@ -169,13 +169,16 @@ class Pipeline:
 
     async def _refresh_gauges(self) -> None:
         """Takes one snapshot for the verdict, the gauges and the listing, since each is costly."""
-        with self._gauge_budget.turn(), self._verdict_budget.turn():
-            snapshot = self.core.snapshot()
-            status = snapshot.status(self._last_listing or _NOTHING_LISTED)
-            self._log_verdict(status.now)
-            if not (relist := self._listing_budget.is_due()):
-                self.metrics.update(status)
-        self._save_history()
+        relist = not self._last_listing or self._listing_budget.is_due()
+        try:
+            with self._gauge_budget.turn(), self._verdict_budget.turn():
+                snapshot = self.core.snapshot()
+                status = snapshot.status(self._last_listing or _NOTHING_LISTED)
+                self._log_verdict(status.now)
+                if not relist:
+                    self.metrics.update(status)
+        finally:  # The verdict's turn is used up, so no tick would save the history instead.
+            self._save_history()
         if relist:
             await in_worker(partial(self._list, snapshot))
             self.metrics.update(snapshot.status(self._last_listing))

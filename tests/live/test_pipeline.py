@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from itertools import pairwise
+from types import SimpleNamespace
 
 import requests
 
@@ -11,6 +12,7 @@ from benchmarks import shapes
 from profiler.live import web
 from profiler.live.tasks import Supervisor
 from profiler.model.observations import Scrape
+from profiler.report.build import Snapshot
 from profiler.sources.feed import Feed
 from profiler.sources.log_stream import LogStream
 from tests.live.stand_ins import idle_iteration, klog, until
@@ -85,6 +87,17 @@ async def test_an_iteration_that_ends_during_a_listing_is_in_the_next_scrape(pip
     await pipeline.keep_gauges_fresh()
 
     assert 'current_cause{cause="no-fit"} 1.0' in metrics_of(pipeline)
+
+
+async def test_a_scrape_that_fails_does_not_hold_up_the_history(pipeline, monkeypatch):
+    offered = []
+    monkeypatch.setattr(pipeline, "_history", SimpleNamespace(keep_up=offered.append))
+    monkeypatch.setattr(Snapshot, "status", lambda *_: 1 / 0)
+
+    await pipeline.keep_gauges_fresh()
+
+    assert offered == [pipeline.core]
+    assert 'dropped_total{what="faults"} 1.0' in metrics_of(pipeline)
 
 
 def test_it_says_once_why_a_backlog_is_not_counted(pipeline, caplog):
