@@ -456,6 +456,7 @@ def _timers_of(period: Period, *functions: str) -> list[Evidence]:
 
 def _usual_stack(period: Period, use: TimeUse) -> StackSeen | None:
     """Returns a stack of the function that was seen most often in this use of time."""
-    stacks = [stack for stack in period.facts.of(StackSeen) if stack.place == use]
+    if not (stacks := [stack for stack in period.facts.of(StackSeen) if stack.place == use]):
+        return None
     seen = Counter(stack.function for stack in stacks)
-    return max(stacks, key=lambda stack: seen[stack.function], default=None)
+    return max(stacks, key=lambda stack: seen[stack.function])

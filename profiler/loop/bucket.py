@@ -114,12 +114,13 @@ def replay(demands: Iterable[Demand], bucket: Bucket) -> float:
     The bucket is full at each iteration's start. With a backlog it never fills, since nothing shows
     how many background calls are still queued.
     """
-    waited = 0.0
+    waited, qps = 0.0, bucket.qps
     for calls, backlog in demands:
         tokens = most = 0.0 if backlog else float(bucket.burst)
         for gap, ahead in calls:
-            tokens = min(most, tokens + bucket.qps * gap) - 1 - ahead
+            tokens += qps * gap
+            tokens = (tokens if tokens < most else most) - 1 - ahead
             if tokens < 0:
-                waited -= tokens / bucket.qps
+                waited -= tokens / qps
                 tokens = 0.0
     return waited
