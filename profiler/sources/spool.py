@@ -1,4 +1,4 @@
-"""Sorts records in bounded memory, by parking the later batches in a temporary file.
+"""Sorts records in bounded memory, by parking the later batches, compressed, in a temporary file.
 
 No log shows that it is in time order before its last line, and stdin cannot be read twice. With
 the earliest time of every batch known, only batches that overlap in time are in memory together.
@@ -6,6 +6,8 @@ the earliest time of every batch known, only batches that overlap in time are in
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from io import SEEK_END, BytesIO
 from itertools import islice
 from operator import attrgetter
 from typing import IO, NamedTuple
@@ -15,6 +17,7 @@ from msgspec import msgpack
 from profiler.model.errors import OutsideFailure
 from profiler.model.observations import LogRecord
 from profiler.parsing.logs.limits import check_whole
+from profiler.sources.text import open_compressed
 
 _BATCH = 2000
 _BATCH_BYTES = 2**21  # A record can carry a long run of lines, so a batch may be full sooner.
@@ -29,8 +32,8 @@ _DECODER = msgpack.Decoder(list[LogRecord])
 class SpooledBatch(NamedTuple):
     first: float
     last: float
-    offset: int
-    size: int
+    offset: int  # The batches that were parked before it take this many bytes.
+    size: int  # This is before any compression.
 
 
 class Spool:
@@ -40,6 +43,7 @@ class Spool:
         self.writers: set[str] = set()
         self._open_file = open_file
         self._held: dict[int, list[LogRecord]] = {}  # The key is the batch's offset.
+        self._written: dict[int, tuple[int, int]] = {}  # Each has its place and length in the file.
         self._file: IO[bytes] | None = None
         self._end = self._held_bytes = 0
 
@@ -52,7 +56,8 @@ class Spool:
                 self._held[self._end] = batch
                 self._held_bytes += size + _OBJECTS * len(batch)
             else:
-                size = self._write(msgpack.encode(batch))
+                size = len(data := msgpack.encode(batch))
+                self._written[self._end] = self._write(data)
             batches.append(SpooledBatch(batch[0].time, batch[-1].time, self._end, size))
             self._end += size
         return batches
@@ -60,18 +65,27 @@ class Spool:
     def load(self, batch: SpooledBatch) -> list[LogRecord]:
         if self._file is None or batch.offset in self._held:
             return list(self._held[batch.offset])
-        self._file.seek(batch.offset)
-        return _DECODER.decode(self._file.read(batch.size))
+        place, length = self._written[batch.offset]
+        self._file.seek(place)
+        with open_compressed(BytesIO(self._file.read(length)), "rb") as packed:
+            return _DECODER.decode(packed.read(batch.size))
 
-    def _write(self, data: bytes) -> int:
+    def _write(self, data: bytes) -> tuple[int, int]:
+        """Adds the data to the file, and returns its place and its length there."""
+        with open_compressed(buffer := BytesIO(), "wb") as packed:
+            packed.write(data)
         try:
             self._file = self._file or self._open_file()
-            self._file.seek(self._end)
-            return self._file.write(data)
+            written = self._file.seek(0, SEEK_END), self._file.write(buffer.getvalue())
+            self._file.flush()  # A full disk must show here, and not when a batch is loaded.
         except OSError as error:
+            if self._file:
+                with suppress(OSError):  # Closing it tries again to write what is in its buffer.
+                    self._file.close()
             raise OutsideFailure(
                 f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
             ) from error
+        return written
 
     def in_order(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase, IncrementalNewlineDecoder
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, Literal, cast
 
 import webencodings
 
@@ -63,19 +63,24 @@ def read_blocks(
         yield rest + "\n"
 
 
-def _read_text(path: Path) -> Iterator[tuple[str, int]]:
-    # xopen takes 2 MB, which `run` does not need. It reads gzip with isal, and zlib-ng is slow to
+def open_compressed(file: BinaryIO, mode: Literal["rb", "wb"]) -> BinaryIO:
+    """Opens a file to read it whether it is compressed or not, or to write it as quick gzip."""
+    # xopen takes 2 MB, which `run` does not need. It uses isal for gzip, and zlib-ng is slow to
     # import.
     with as_if_not_installed("zlib_ng"):
         from xopen import xopen
 
+    return xopen(file, mode, compresslevel=1, threads=0, format="gz" if mode == "wb" else None)
+
+
+def _read_text(path: Path) -> Iterator[tuple[str, int]]:
     with ExitStack() as stack:
         try:
             raw = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
         except OSError as error:
             raise BadInput(f"cannot be read: {error.strerror}") from error
         try:
-            plain = stack.enter_context(xopen(raw, "rb", threads=0))
+            plain = stack.enter_context(open_compressed(raw, "rb"))
             texts, _ = webencodings.iter_decode(_chunks(plain), "utf-8")
             for text in texts:
                 yield text, raw.tell() if raw.seekable() else 0
