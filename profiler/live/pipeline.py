@@ -190,8 +190,10 @@ class Pipeline:
                 self._last_listing = snapshot.listing()
 
     def _log_verdict(self, now: Now | None) -> None:
-        if now and now.cause != self._cause:
-            self._logger.now(now)
+        if now is None:
+            return
+        self._logger.now(now)
+        if now.cause != self._cause:
             self._cause = now.cause
             self._gauge_budget.expire()
 

@@ -82,9 +82,7 @@ def check_groups(
 
     def check(node: NodeSeen) -> Fit:
         copy = neighbours.copy_of(node)
-        found = _by_template(demand, copy.new)
-        if not found.misfits:
-            found = _with_surroundings(found, pod, copy.new, neighbours, objects)
+        found = _found_on(demand, pod, copy.new, neighbours, objects)
         if not found.misfits:
             return Fit(True, not found.doubts, copy.if_it_fits, doubts=found.doubts)
         sure = found.lasts or (found.lasts_once_settled and _is_settled(node, cluster.time))
@@ -112,9 +110,8 @@ def check_on(
     pod: PodSeen, new: NewNode, neighbours: Neighbours, objects: Objects
 ) -> tuple[tuple[Misfit, ...], tuple[Misfit, ...]]:
     """Returns what keeps a pod off one node, and what might."""
-    found = _by_template(_demand(pod.demand or PodRequirements(), neighbours.has_all_pods), new)
-    if not found.misfits:
-        found = _with_surroundings(found, pod, new, neighbours, objects)
+    demand = _demand(pod.demand or PodRequirements(), neighbours.has_all_pods)
+    found = _found_on(demand, pod, new, neighbours, objects)
     return found.misfits, found.doubts
 
 
@@ -142,11 +139,13 @@ def _by_template(demand: _Demand, new: NewNode) -> _Found:
     return _sorted_out(tuple(found))
 
 
-def _with_surroundings(
-    by_template: _Found, pod: PodSeen, new: NewNode, neighbours: Neighbours, objects: Objects
+def _found_on(
+    wanted: _Demand, pod: PodSeen, new: NewNode, neighbours: Neighbours, objects: Objects
 ) -> _Found:
-    """Adds what the pod's volumes and the other pods show, for a template that would take it."""
-    demand = pod.demand or PodRequirements()
+    """Checks the template and, if that would take the pod, its volumes and the other pods."""
+    if (by_template := _by_template(wanted, new)).misfits:
+        return by_template
+    demand = wanted.requirements
     found = [*by_template.doubts, *_volumes(pod, new.labels, objects)]
     found += _anti_affinity(pod, new, neighbours)
     if demand.rules:
